@@ -1,0 +1,54 @@
+package retry
+
+import "context"
+
+// Retry calls op until it succeeds or p says to stop. It calls op on the
+// caller's goroutine and lets a panic through, so op must watch its context
+// for a timeout to have any effect.
+//
+// On failure it returns the zero T and one of:
+//   - op's own error, untouched, if that error is not one to retry;
+//   - an [*Error], if it gave up or ctx ended;
+//   - an error matching [ErrInvalidPolicy], before any call.
+//
+// A call that succeeds at once allocates nothing, unless p has an
+// AttemptTimeout.
+func Retry[T any](ctx context.Context, p Policy, op func(context.Context) (T, error)) (T, error) {
+	l := loop{Policy: p}
+	stop := l.start(ctx)
+	for stop == nil {
+		v, f := attempt(ctx, &l, op)
+		if f.err == nil {
+			l.succeed()
+			return v, nil
+		}
+		if stop = l.fail(ctx, f); stop == nil {
+			stop = l.pause(ctx)
+		}
+	}
+	var zero T
+	return zero, stop
+}
+
+// Do is [Retry] for an operation that has no result.
+func Do(ctx context.Context, p Policy, op func(context.Context) error) error {
+	_, err := Retry(ctx, p, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, op(ctx)
+	})
+	return err
+}
+
+// attempt calls op once, within the policy's AttemptTimeout.
+func attempt[T any](ctx context.Context, l *loop, op func(context.Context) (T, error)) (T, failure) {
+	if l.epoch.open() {
+		ctx = l.Breaker.lendProbe(ctx)
+	}
+	if l.AttemptTimeout == 0 {
+		v, err := op(ctx)
+		return v, failure{err: err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.AttemptTimeout)
+	defer cancel()
+	v, err := op(ctx)
+	return v, failure{err: err, timedOut: err != nil && outOfTime(ctx, 0)}
+}
