@@ -1,0 +1,109 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"reflect"
+	"strings"
+)
+
+// Hints look at a value to find out why it failed, and answer with fixed words.
+
+const serviceLinkHint = "this looks like a Kubernetes service link, so rename the Service or set enableServiceLinks: false"
+
+// syntaxHint guesses why text is not a valid item.
+func (f *format) syntaxHint(text string) string {
+	if hint := quotesHint(text); hint != "" {
+		return hint
+	}
+	syntax := f.item.syntax
+	whole, fraction, _ := strings.Cut(strings.TrimRight(text, "nuµmsh"), ",")
+	hasComma := isDecimal(whole) && isDigits(fraction)
+	switch {
+	case isServiceLink(text):
+		return serviceLinkHint
+	case hasComma && (syntax == floatSyntax || syntax == durationSyntax):
+		return "write a decimal point, not a comma"
+	case hasComma && syntax == intSyntax:
+		return "write a whole number, with no comma"
+	case syntax == intSyntax && isDecimal(text) && !strings.Contains(text, "."):
+		return rangeHint(f.item.typ)
+	case syntax == durationSyntax && isDecimal(text) && f.unit == "":
+		return "add a unit, such as ms, s, m or h"
+	case syntax == durationSyntax && isDecimal(strings.TrimRight(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz ")):
+		return "the units are ns, us, ms, s, m and h, with no space before them, up to 292 years"
+	case syntax == urlSyntax:
+		return urlHint(text)
+	case syntax == locationSyntax:
+		return "use an IANA name; an image with no zone database needs the import time/tzdata"
+	}
+	return ""
+}
+
+func quotesHint(text string) string {
+	if len(text) >= 2 && text[0] == text[len(text)-1] && (text[0] == '"' || text[0] == '\'') {
+		return "remove the quotes, which the tool that set it kept as part of the value"
+	}
+	return ""
+}
+
+func rangeHint(t reflect.Type) string {
+	largest := ^uint64(0) >> (64 - t.Bits())
+	if reflect.Zero(t).CanUint() {
+		return fmt.Sprintf("its type has the range 0 to %d", largest)
+	}
+	return fmt.Sprintf("its type has the range -%d to %d", largest/2+1, largest/2)
+}
+
+func urlHint(text string) string {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil && strings.Contains(text, "://"):
+		return "check the port, and percent-encode special characters in the password"
+	case err != nil || lacksScheme(u):
+		return "start it with its scheme"
+	default:
+		return "the scheme needs two slashes and a host after it"
+	}
+}
+
+// hint guesses why text, a valid item, is outside the limits.
+func (l *limits) hint(text string) string {
+	for _, c := range l.choices {
+		if strings.EqualFold(strings.TrimSpace(text), c.text) {
+			return "letter case and spaces count"
+		}
+	}
+	return quotesHint(text)
+}
+
+// emptyHint explains a required variable that s sets to nothing.
+func emptyHint(s *source, name string, f *field) string {
+	if s.sets(name, f) {
+		return "the file that it names is empty"
+	}
+	if _, ok := s.lookup(name); ok {
+		return "it is empty in " + s.origin(name).String() + ", which counts as unset"
+	}
+	return ""
+}
+
+// isServiceLink reports whether text has the form that Kubernetes gives to
+// NAME_PORT, in every pod, for each Service of the namespace.
+func isServiceLink(text string) bool {
+	scheme, _, found := strings.Cut(text, "://")
+	return found && (scheme == "tcp" || scheme == "udp" || scheme == "sctp")
+}
+
+// endsInReturn reports whether text is one line that a tool cut from a file
+// with CRLF line ends.
+func endsInReturn(text string) bool {
+	return strings.HasSuffix(text, "\r") && !strings.Contains(text, "\n")
+}
+
+func strayReturn() *Problem {
+	return &Problem{
+		Reason: "invalid: expected a value with no line end",
+		Hint:   "it ends in a carriage return, so save the file that sets it with LF, not CRLF",
+	}
+}

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxName is the most of a name that is compared or shown.
+const maxName = 128
+
+// reviewNames looks at the variables that are set but that no field reads. One
+// may be a slip for a missing variable, and Strict refuses those under the prefix.
+func (l *loader) reviewNames(root *section) {
+	var wanted []string // the missing first: a slip is most likely for one of them
+	missing := make(map[string]int)
+	for i, p := range l.problems {
+		if errors.Is(p.kind, ErrMissing) {
+			wanted, missing[p.Var] = append(wanted, p.Var), i
+		}
+	}
+	known := make(map[string]bool)
+	for name, f := range root.variables(place{prefix: l.prefix}, l.indexes) {
+		wanted, known[name] = append(wanted, name), true
+		if f.format.secret {
+			wanted, known[name+fileSuffix] = append(wanted, name+fileSuffix), true
+		}
+	}
+	strangers := slices.DeleteFunc(slices.Clone(l.setNames()), func(name string) bool {
+		return known[name] || len(missing) == 0 && (!l.strict || !strings.HasPrefix(name, l.prefix))
+	})
+	if len(strangers) == 0 {
+		return
+	}
+
+	spelling := newSpeller(wanted)
+	for _, name := range strangers {
+		meant := spelling.nearest(name)
+		for _, candidate := range []string{meant, strings.TrimSuffix(meant, fileSuffix), strings.TrimSuffix(name, fileSuffix), l.prefix + name} {
+			if i, ok := missing[candidate]; ok {
+				l.problems[i].Hint = printableName(name) + " is set, but is not read"
+			}
+		}
+		if l.strict && strings.HasPrefix(name, l.prefix) {
+			l.noteUnknown(name, meant)
+		}
+	}
+}
+
+func (l *loader) noteUnknown(name, meant string) {
+	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting"}
+	s := &l.sources[slices.IndexFunc(l.sources, func(s source) bool { return s.get(name) != "" })]
+	if from := s.origin(name); from != fromEnv {
+		p.Reason += " (from " + from.String() + ")"
+	}
+	switch {
+	case isServiceLink(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
+		p.Hint = serviceLinkHint
+	case meant != "":
+		p.Hint = "did you mean " + printableName(meant) + "?"
+	}
+	l.problems = append(l.problems, p)
+}
+
+// setNames returns, in order, the names that some source gives a value.
+func (l *loader) setNames() []string {
+	if l.sortedNames == nil {
+		names := []string{}
+		for i := range l.sources {
+			names = l.sources[i].appendNames(names)
+		}
+		slices.Sort(names)
+		l.sortedNames = slices.Compact(names)
+	}
+	return l.sortedNames
+}
+
+// printableName cuts name where it stops looking like one. What follows may be
+// a line end, or a value that was typed without its "=".
+func printableName(name string) string {
+	length := 0
+	for i, r := range name {
+		if length++; length > maxName || notInName(r) {
+			return name[:i] + "…"
+		}
+	}
+	return name
+}
+
+// A speller finds the name that another one is a slip for: they differ in case,
+// in punctuation, and in one letter that is added, lost, changed or moved.
+//
+// Such names share a spelling once a letter is dropped from either or both, so
+// a look-up does not have to visit every name.
+type speller map[string]string
+
+// newSpeller returns a speller that prefers the earlier of two near names.
+func newSpeller(names []string) speller {
+	s := make(speller)
+	for _, name := range slices.Backward(names) {
+		for _, spelling := range spellings(name)[1:] {
+			s[spelling] = name
+		}
+	}
+	for _, name := range slices.Backward(names) {
+		s[spellings(name)[0]] = name
+	}
+	return s
+}
+
+// nearest returns "" if no name is near.
+func (s speller) nearest(name string) string {
+	for _, spelling := range spellings(name) {
+		if meant, ok := s[spelling]; ok {
+			return meant
+		}
+	}
+	return ""
+}
+
+// spellings returns the letters and digits of name in upper case, and then
+// those with each one dropped. In a very short name, that would be another word.
+func spellings(name string) []string {
+	plain := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToUpper(r)
+		}
+		return -1
+	}, name)
+	all := []string{plain}
+	if len(plain) >= 4 && len(plain) <= maxName {
+		for i := range len(plain) {
+			all = append(all, plain[:i]+plain[i+1:])
+		}
+	}
+	return all
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"fmt"
+	"log/slog"
+	"reflect"
+	"strings"
+)
+
+// A Report tells where each variable's value came from, in a form that is safe
+// to log. [WithReport] fills it in.
+//
+// It shows a value only if that cannot be a credential: a boolean, number or
+// duration, a choice of envOneOf, or an envDefault. Any other value is "[set]",
+// and that of a [Secret] is always "[redacted]".
+type Report struct {
+	entries []entry
+}
+
+type entry struct{ name, origin, value string }
+
+// LogValue returns a group for each variable, with its "origin" and, if it has
+// one, its "value". The origin is "environment", the path and line of a .env
+// file, "preset", "default" or "unset".
+func (r Report) LogValue() slog.Value {
+	groups := make([]slog.Attr, len(r.entries))
+	for i, e := range r.entries {
+		attrs := []slog.Attr{slog.String("origin", e.origin)}
+		if e.value != "" {
+			attrs = append(attrs, slog.String("value", e.value))
+		}
+		groups[i] = slog.GroupAttrs(e.name, attrs...)
+	}
+	return slog.GroupValue(groups...)
+}
+
+func (l *loader) record(name string, f *field, from origin, v reflect.Value) {
+	if l.report != nil {
+		l.entries = append(l.entries, entry{name, from.String(), safeValue(f, from, v)})
+	}
+}
+
+// safeValue goes by the field's type and tags, never by how its name or its
+// value looks.
+func safeValue(f *field, from origin, v reflect.Value) string {
+	format := &f.format
+	switch {
+	case from == unset:
+		return ""
+	case format.secret:
+		return redacted
+	case format.limits != nil && format.limits.choices != nil && !format.many.isMap():
+		var choices []string
+		for _, item := range format.items(v) {
+			choices = append(choices, format.limits.choice(item))
+		}
+		return strings.Join(choices, ",")
+	case format.many == nil && format.item.harmless():
+		if item, ok := unwrap(v, format.item.typ); ok {
+			return fmt.Sprint(item.Interface())
+		}
+	case from == fromDefault:
+		return f.fallback
+	}
+	return "[set]"
+}
+
+func (s scalar) harmless() bool {
+	return s.syntax == boolSyntax || s.syntax == intSyntax || s.syntax == floatSyntax || s.syntax == durationSyntax
+}

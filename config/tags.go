@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// tags are the struct tags of one field.
+type tags struct {
+	present bool // the field has at least one of our tags
+
+	// From the env tag.
+	name                       string
+	skip, required, file, init bool
+
+	prefix string
+	valueTags
+}
+
+// valueTags are those that make sense only on a variable.
+type valueTags struct {
+	fallback, doc              string
+	separator, keyValSeparator string
+	unit, min, max, oneOf      string
+}
+
+// parse reads a field's tags in one pass. A call of StructTag.Get for each key
+// would cost more than all the rest of a load, and would pass over a misspelt
+// or malformed tag in silence.
+func (t *tags) parse(tag reflect.StructTag) error {
+	for rest := string(tag); ; {
+		rest = strings.TrimLeft(rest, " ")
+		key, after, _ := strings.Cut(rest, ":")
+		value, after, ok := cutQuoted(after)
+		if !ok || strings.Contains(key, " ") {
+			if strings.Contains(rest, "env") {
+				return errors.New(`the struct tag is malformed: write key:"value", with a space between pairs`)
+			}
+			return nil
+		}
+		if err := t.set(key, value); err != nil {
+			return err
+		}
+		rest = after
+	}
+}
+
+// cutQuoted splits s after the double-quoted Go string that it starts with.
+func cutQuoted(s string) (value, rest string, ok bool) {
+	if !strings.HasPrefix(s, `"`) {
+		return "", "", false
+	}
+	end := 1
+	for ; end < len(s) && s[end] != '"'; end++ {
+		if s[end] == '\\' {
+			end++
+		}
+	}
+	end = min(end+1, len(s))
+	value, err := strconv.Unquote(s[:end])
+	return value, s[end:], err == nil
+}
+
+func (t *tags) set(key, value string) error {
+	switch key {
+	case "env":
+		t.present = true
+		return t.setEnv(value)
+	case "envPrefix":
+		t.prefix = value
+	case "envDefault":
+		t.fallback = value
+	case "envDoc":
+		t.doc = value
+	case "envSeparator":
+		t.separator = value
+	case "envKeyValSeparator":
+		t.keyValSeparator = value
+	case "envUnit":
+		t.unit = value
+	case "envMin":
+		t.min = value
+	case "envMax":
+		t.max = value
+	case "envOneOf":
+		t.oneOf = value
+	default:
+		return checkForeignKey(key)
+	}
+	t.present = true
+	return nil
+}
+
+func (t *tags) setEnv(value string) error {
+	name, options, _ := strings.Cut(value, ",")
+	t.name, t.skip = name, name == "-"
+	for option := range strings.SplitSeq(options, ",") {
+		switch option {
+		case "":
+		case "-":
+			t.skip = true
+		case "required", "notEmpty":
+			t.required = true
+		case "file":
+			t.file = true
+		case "init":
+			t.init = true
+		case "expand":
+			return errors.New(`the option "expand" is not supported: call os.Expand on the field after loading`)
+		case "unset":
+			return errors.New(`the option "unset" is not supported: call os.Unsetenv after loading, or use a Secret and its _FILE variable`)
+		default:
+			return fmt.Errorf("the option %q is unknown: use required, notEmpty, file or init", option)
+		}
+	}
+	return nil
+}
+
+// checkForeignKey lets other packages' tags be, unless they look like a slip
+// for one of ours.
+func checkForeignKey(key string) error {
+	if len(key) < 3 || !strings.EqualFold(key[:3], "env") {
+		return nil
+	}
+	ours := newSpeller([]string{
+		"env", "envPrefix", "envDefault", "envDoc", "envSeparator",
+		"envKeyValSeparator", "envUnit", "envMin", "envMax", "envOneOf",
+	})
+	if meant := ours.nearest(key); meant != "" {
+		return fmt.Errorf("the tag %s is unknown: did you mean %s?", key, meant)
+	}
+	return nil
+}
+
+// notInName reports whether r cannot be part of a variable's name.
+func notInName(r rune) bool {
+	return r != '_' && r != '.' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+}
