@@ -1,0 +1,206 @@
+package logctx
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"reflect"
+	"slices"
+)
+
+// Options adjust the handler that [NewHandler] returns. The zero value is ready
+// to use.
+type Options struct {
+	// IDKey is the key of the id. The default is "request_id".
+	IDKey string
+
+	// OmitMissingID leaves the id out of a line whose context has none. By
+	// default such a line has the id "-", so that all lines have one shape.
+	OmitMissingID bool
+
+	// Level is the lowest level that is written straight away. By default the
+	// wrapped handler decides. Set it when that handler checks levels again
+	// as it writes, like [slog.MultiHandler]: see [Hold].
+	Level slog.Leveler
+
+	// Extract, if not nil, is called for each line and returns attributes that
+	// other packages keep in the context, such as OpenTelemetry's span id.
+	// They replace the trace_id from [Middleware], and yield to [With].
+	Extract func(context.Context) []slog.Attr
+}
+
+// NewHandler returns a handler that adds the context's id and attributes to
+// each record and passes it to next. A nil opts means the zero [Options].
+//
+// What it adds appears once and at the top level, even under
+// [slog.Logger.WithGroup]. If the logging call or [slog.Logger.With] gives a
+// top-level attribute with the same key, that one is kept instead. Groups and
+// attributes that next already had are out of sight, so wrap first and call
+// With and WithGroup afterwards.
+//
+// If next is, or wraps, a handler from this package, nothing is added twice.
+// Options that are set here prevail over the inner ones, and both Extract
+// functions are used.
+//
+// If next is nil or slog's built-in default handler, lines go to standard error
+// through a [slog.TextHandler]. The built-in one writes through package log,
+// which [slog.SetDefault] points back at slog: wrapped, it would deadlock.
+func NewHandler(next slog.Handler, opts *Options) slog.Handler {
+	if next == nil || reflect.TypeOf(next).String() == "*slog.defaultHandler" {
+		next = slog.NewTextHandler(os.Stderr, nil)
+	}
+	h := &handler{next: next, relays: leadsToOurs(next)}
+	if opts != nil {
+		h.opts = *opts
+	}
+	return h
+}
+
+// A handler never opens a group on next, for then it could no longer reach the
+// top level. It keeps the groups itself, and nests each record in them.
+type handler struct {
+	next   slog.Handler
+	opts   Options
+	relays bool        // another of ours may lie beyond next
+	top    []slog.Attr // passed to next.WithAttrs, before the first group
+	groups []group     // outermost first
+}
+
+type group struct {
+	name  string
+	attrs []slog.Attr
+}
+
+func (h *handler) Enabled(ctx context.Context, level slog.Level) bool {
+	if p, ok := ctx.(*probe); ok {
+		p.found = true
+	}
+	return h.writes(ctx, level) || scopeOf(ctx).hold.wants(level)
+}
+
+// writes reports whether a record at level is written straight away.
+func (h *handler) writes(ctx context.Context, level slog.Level) bool {
+	if h.opts.Level != nil {
+		return level >= h.opts.Level.Level()
+	}
+	return h.next.Enabled(ctx, level)
+}
+
+func (h *handler) Handle(ctx context.Context, r slog.Record) error {
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	s := scopeOf(ctx)
+	held := s.hold != nil && !h.writes(ctx, r.Level)
+
+	var addedBuf, loggedBuf [8]slog.Attr // keep the usual line off the heap
+	logged := loggedBuf[:0]
+	r.Attrs(func(a slog.Attr) bool {
+		logged = append(logged, a)
+		return true
+	})
+	opts := &h.opts
+	if s.relay != nil {
+		logged = subtract(logged, s.relay.added)
+		opts = s.relay.over(h.opts)
+	}
+	if len(h.groups) > 0 {
+		logged = append(loggedBuf[:0], h.nest(logged))
+	}
+	added := subtract(s.appendAttrs(ctx, addedBuf[:0], opts), h.top)
+	if held || mayClash(logged, added) {
+		logged = freeze(logged)
+		added = subtract(added, logged)
+	}
+
+	line := slog.NewRecord(r.Time, r.Level, r.Message, r.PC)
+	line.AddAttrs(added...)
+	line.AddAttrs(logged...)
+	if h.relays {
+		ctx = withRelay(ctx, opts, added)
+	}
+
+	if held {
+		s.hold.keep(heldLine{ctx, h, line})
+		return nil
+	}
+	if r.Level >= slog.LevelError {
+		s.hold.flush()
+	}
+	return h.next.Handle(ctx, line)
+}
+
+// appendAttrs appends what the context gives to a line. Of two attributes with
+// one key, the one that comes first here is kept.
+func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Options) []slog.Attr {
+	if s.id != "" {
+		attrs = append(attrs, slog.String(opts.idKey(), s.id))
+	}
+	attrs = fill(attrs, s.attrs...)
+	if opts.Extract != nil {
+		for _, a := range freeze(opts.Extract(ctx)) {
+			attrs = fill(attrs, a)
+		}
+	}
+	if s.relay != nil {
+		attrs = fill(attrs, s.relay.withoutID()...)
+	}
+	if s.trace.parent != "" {
+		attrs = fill(attrs, slog.String("trace_id", s.trace.id()))
+	}
+	if s.id == "" && !opts.OmitMissingID {
+		attrs = fill(attrs, slog.String(opts.idKey(), missingID))
+	}
+	return attrs
+}
+
+func (o *Options) idKey() string { return cmp.Or(o.IDKey, defaultIDKey) }
+
+// nest returns the outermost group, with attrs at the end of the innermost.
+// All the groups share one allocation.
+func (h *handler) nest(attrs []slog.Attr) slog.Attr {
+	size := len(attrs) + len(h.groups) - 1
+	for _, g := range h.groups {
+		size += len(g.attrs)
+	}
+	buf := make([]slog.Attr, 0, size)
+
+	var nested [1]slog.Attr
+	for _, g := range slices.Backward(h.groups) {
+		start := len(buf)
+		buf = append(append(buf, g.attrs...), attrs...)
+		nested[0] = slog.Attr{Key: g.name, Value: slog.GroupValue(buf[start:]...)}
+		attrs = nested[:]
+		if len(buf) == start {
+			attrs = nil
+		}
+	}
+	return nested[0]
+}
+
+func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	attrs = freeze(attrs)
+	if len(attrs) == 0 {
+		return h
+	}
+	c := *h
+	if len(h.groups) == 0 {
+		c.top = slices.Concat(h.top, attrs)
+		c.next = h.next.WithAttrs(attrs)
+		return &c
+	}
+	c.groups = slices.Clone(h.groups)
+	last := &c.groups[len(c.groups)-1]
+	last.attrs = slices.Concat(last.attrs, attrs)
+	return &c
+}
+
+func (h *handler) WithGroup(name string) slog.Handler {
+	if name == "" {
+		return h
+	}
+	c := *h
+	c.groups = append(slices.Clip(h.groups), group{name: name})
+	return &c
+}

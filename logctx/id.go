@@ -1,0 +1,32 @@
+package logctx
+
+import "crypto/rand"
+
+const (
+	defaultIDKey  = "request_id"
+	defaultHeader = "X-Request-Id"
+	missingID     = "-"
+	maxIDLen      = 128
+)
+
+// NewID returns a random id that cannot be guessed and satisfies [ValidID].
+func NewID() string { return rand.Text() }
+
+// ValidID reports whether id is safe to take from a stranger, log and send on.
+// That is 1 to 128 bytes, each an ASCII letter, a digit or one of ._:/+=-
+// which admits UUIDs, ULIDs, base64 and the ids of common load balancers.
+// A lone "-" is not valid, because in a log it means that there was no id.
+func ValidID(id string) bool {
+	if id == "" || id == missingID || len(id) > maxIDLen {
+		return false
+	}
+	for _, c := range []byte(id) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
+		case c == '.', c == '_', c == ':', c == '/', c == '+', c == '=', c == '-':
+		default:
+			return false
+		}
+	}
+	return true
+}

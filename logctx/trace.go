@@ -1,0 +1,66 @@
+package logctx
+
+import (
+	"net/http"
+	"strings"
+)
+
+// The headers of https://www.w3.org/TR/trace-context/, and how much of each is
+// carried. The specification lets a service refuse oversized ones.
+const (
+	traceparentHeader = "Traceparent"
+	tracestateHeader  = "Tracestate"
+	maxTraceparent    = 512
+	maxTracestate     = 4096
+)
+
+// A trace holds the caller's trace headers. This package starts no spans, so
+// it passes them on unchanged. The zero trace is no trace.
+type trace struct{ parent, state string }
+
+func (t trace) id() string { return t.parent[3:35] }
+
+func readTrace(h http.Header) trace {
+	parent := strings.Trim(onlyValue(h[traceparentHeader]), " \t")
+	if !validTraceparent(parent) {
+		return trace{}
+	}
+	state := strings.Join(h[tracestateHeader], ",")
+	if !sendable(state, maxTracestate) {
+		state = ""
+	}
+	return trace{parent, state}
+}
+
+// validTraceparent checks the form version-traceid-parentid-flags. A version
+// after 00 may have more fields.
+func validTraceparent(s string) bool {
+	const size = len("00-") + 32 + len("-") + 16 + len("-00")
+	if len(s) < size || !sendable(s, maxTraceparent) || s[2] != '-' || s[35] != '-' || s[52] != '-' {
+		return false
+	}
+	version, traceID, parentID, flags, more := s[:2], s[3:35], s[36:52], s[53:size], s[size:]
+	return lowerHex(version) && version != "ff" &&
+		lowerHex(traceID) && !allZeros(traceID) &&
+		lowerHex(parentID) && !allZeros(parentID) &&
+		lowerHex(flags) &&
+		(more == "" || version != "00" && more[0] == '-')
+}
+
+func lowerHex(s string) bool { return strings.TrimLeft(s, "0123456789abcdef") == "" }
+func allZeros(s string) bool { return strings.TrimLeft(s, "0") == "" }
+
+// onlyValue returns the value of a header, or "" unless it has exactly one.
+func onlyValue(values []string) string {
+	if len(values) != 1 {
+		return ""
+	}
+	return values[0]
+}
+
+// sendable reports whether s is a header value of 1 to limit bytes. A control
+// character would make the HTTP client refuse the whole request.
+func sendable(s string, limit int) bool {
+	return s != "" && len(s) <= limit &&
+		!strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}
