@@ -78,10 +78,7 @@ func (l *loader) loadVariable(dst reflect.Value, f *field, at place) bool {
 	name := at.prefix + f.name
 	from, p := l.assign(dst, f, name)
 	if p != nil {
-		p.Var, p.Field = name, at.fieldPath(f)
-		if from != fromEnv {
-			p.Reason += " (from " + from.String() + ")"
-		}
+		p.Var, p.Field, p.Reason = name, at.fieldPath(f), p.Reason+from.note()
 		l.problems = append(l.problems, *p)
 		return false
 	}

@@ -74,13 +74,17 @@ func (v Vars) WriteUsage(w io.Writer) error {
 // to its default. Secrets are left empty and conditional variables are
 // commented out, so the file as written loads just like no file at all.
 func (v Vars) WriteDotenv(w io.Writer) error {
+	uses := make(map[string]int, len(v))
+	for _, one := range v {
+		uses[one.Name]++
+	}
 	var b strings.Builder
 	for i, one := range v {
 		if i > 0 {
 			b.WriteByte('\n')
 		}
 		writeLines(&b, "# ", one.Doc, one.facts())
-		if one.Conditional {
+		if one.Conditional || uses[one.Name] > 1 { // one field's default must not reach another
 			b.WriteString("# ")
 		}
 		b.WriteString(one.Name + "=")

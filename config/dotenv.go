@@ -68,7 +68,7 @@ func (sc *scanner) next() (name, value string, p *Problem) {
 		return "", "", &Problem{Reason: `expected NAME=value, but the line has no "="`, Hint: "a value over several lines needs quotes"}
 	case !utf8.ValidString(name):
 		return "", "", notUTF8()
-	case name == "" || strings.ContainsFunc(name, notInName):
+	case name == "" || !fitsName(name):
 		return "", "", &Problem{Reason: `expected a name before "="`, Hint: "a name holds only letters, digits, '_', '.' and '-'"}
 	}
 
@@ -146,7 +146,7 @@ func quoteDotenv(value string) (quoted string, ok bool) {
 	switch {
 	case strings.ContainsAny(value, "\r\x00") || !utf8.ValidString(value):
 		return "", false
-	case !strings.ContainsFunc(value, func(r rune) bool { return notInName(r) && !strings.ContainsRune(":/,@+", r) }):
+	case !strings.ContainsFunc(value, func(r rune) bool { return !fitsName(string(r)) && !strings.ContainsRune(":/,@+", r) }):
 		return value, true
 	case !strings.ContainsAny(value, "'\n"):
 		return "'" + value + "'", true // safe from tools that expand $ in double quotes

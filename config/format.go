@@ -133,7 +133,7 @@ func (f *format) decodeMany(dst reflect.Value, text string) *Problem {
 		}
 		position++
 		if hint, ok := f.add(dst, item); !ok {
-			return f.invalid(strings.TrimSuffix(fmt.Sprintf("see item %d: %s", position, cmp.Or(quotesHint(text), hint)), ": "))
+			return f.invalid(withHint(fmt.Sprint("see item ", position), cmp.Or(quotesHint(text), hint)))
 		}
 	}
 	return nil

@@ -37,9 +37,14 @@ func (l *loader) reviewNames(root *section) {
 	spelling := newSpeller(wanted)
 	for _, name := range strangers {
 		meant := spelling.nearest(name)
-		for _, candidate := range []string{meant, strings.TrimSuffix(meant, fileSuffix), strings.TrimSuffix(name, fileSuffix), l.prefix + name} {
+		for _, candidate := range [...]string{
+			meant,
+			strings.TrimSuffix(meant, fileSuffix),
+			strings.TrimSuffix(name, fileSuffix), // though the field is no Secret
+			l.prefix + name,
+		} {
 			if i, ok := missing[candidate]; ok {
-				l.problems[i].Hint = printableName(name) + " is set, but is not read"
+				l.problems[i].Hint = "the similar name " + printableName(name) + " is set"
 			}
 		}
 		if l.strict && strings.HasPrefix(name, l.prefix) {
@@ -49,11 +54,11 @@ func (l *loader) reviewNames(root *section) {
 }
 
 func (l *loader) noteUnknown(name, meant string) {
-	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting"}
-	s := &l.sources[slices.IndexFunc(l.sources, func(s source) bool { return s.get(name) != "" })]
-	if from := s.origin(name); from != fromEnv {
-		p.Reason += " (from " + from.String() + ")"
+	s := &l.sources[0]
+	for i := 1; i < len(l.sources) && s.get(name) == ""; i++ {
+		s = &l.sources[i]
 	}
+	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + s.origin(name).note()}
 	switch {
 	case isServiceLink(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
 		p.Hint = serviceLinkHint
@@ -76,12 +81,22 @@ func (l *loader) setNames() []string {
 	return l.sortedNames
 }
 
+// fitsName reports whether all of s can be part of a variable's name.
+func fitsName(s string) bool {
+	for _, r := range s {
+		if (r < 'A' || r > 'Z') && r != '_' && r != '.' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return false
+		}
+	}
+	return true
+}
+
 // printableName cuts name where it stops looking like one. What follows may be
 // a line end, or a value that was typed without its "=".
 func printableName(name string) string {
 	length := 0
 	for i, r := range name {
-		if length++; length > maxName || notInName(r) {
+		if length++; length > maxName || !fitsName(string(r)) {
 			return name[:i] + "…"
 		}
 	}

@@ -49,22 +49,24 @@ func scalarOf(t reflect.Type, parsers map[reflect.Type]parser) (scalar, bool) {
 	case reflect.TypeFor[time.Location](), reflect.TypeFor[*time.Location]():
 		return scalar{t, parseLocation, locationSyntax}, true
 	}
-	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+	kind := t.Kind()
+	mayHaveMethods := kind == reflect.Struct || t.PkgPath() != "" // far cheaper than PointerTo
+	if mayHaveMethods && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		return scalar{t, parseText, foreignSyntax}, true
 	}
-	switch zero := reflect.Zero(t); {
-	case t.Kind() == reflect.String:
+	switch kind {
+	case reflect.String:
 		return scalar{t, parseString, stringSyntax}, true
-	case t.Kind() == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
-		return scalar{t, parseBytes, bytesSyntax}, true
-	case t.Kind() == reflect.Bool:
+	case reflect.Bool:
 		return scalar{t, parseBool, boolSyntax}, true
-	case zero.CanInt():
+	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
 		return scalar{t, parseInt, intSyntax}, true
-	case zero.CanUint() && t.Kind() != reflect.Uintptr:
+	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64:
 		return scalar{t, parseUint, intSyntax}, true
-	case zero.CanFloat():
+	case reflect.Float32, reflect.Float64:
 		return scalar{t, parseFloat, floatSyntax}, true
+	case reflect.Slice:
+		return scalar{t, parseBytes, bytesSyntax}, t.Elem() == reflect.TypeFor[byte]()
 	}
 	return scalar{}, false
 }
@@ -130,9 +132,12 @@ func parseUint(dst reflect.Value, text string) bool {
 func parseFloat(dst reflect.Value, text string) bool {
 	x, err := strconv.ParseFloat(text, dst.Type().Bits())
 	dst.SetFloat(x)
+	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || strings.ContainsAny(text, "xX_") {
+		return false
+	}
+	// A number too small for its type must not pass for zero.
 	mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
-	underflow := x == 0 && strings.ContainsAny(mantissa, "123456789")
-	return err == nil && !math.IsNaN(x) && !math.IsInf(x, 0) && !underflow && !strings.ContainsAny(text, "xX_")
+	return x != 0 || !strings.ContainsAny(mantissa, "123456789")
 }
 
 func parseDuration(dst reflect.Value, text string) bool {

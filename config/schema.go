@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 )
 
 // A section describes a struct that has variables. The tree of sections is the
@@ -57,30 +56,33 @@ func (b *schemaBuilder) section(t reflect.Type, at place) *section {
 	b.open = append(b.open, t)
 	defer func() { b.open = b.open[:len(b.open)-1] }()
 
-	s := &section{fields: make([]field, 0, t.NumField())}
-	for i := range t.NumField() {
-		sf := t.Field(i)
-		f := field{index: i, goName: sf.Name, conditional: at.conditional}
+	s := &section{fields: make([]field, t.NumField())}
+	used := 0
+	for i := range s.fields {
+		sf, f := t.Field(i), &s.fields[used]
 		var tag tags
 		err := tag.parse(sf.Tag)
+		if err == nil && (tag.skip || !tag.present && !b.isSection(sf)) {
+			continue
+		}
+		used++
+		f.index, f.goName, f.conditional = i, sf.Name, at.conditional
+		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
 		switch {
 		case err != nil:
-		case tag.skip, !tag.present && !b.isSection(sf):
-			continue
-		case !settable(sf):
-			err = errors.New("the field is unexported: export it, or tag it env:\"-\"")
+		case !sf.IsExported() && (!sf.Anonymous || sf.Type.Kind() != reflect.Struct || tag.name != ""):
+			// Of an embedded struct, the exported fields are in reach all the same.
+			err = errors.New(`the field is unexported: export it, or tag it env:"-"`)
 		case tag.name != "":
-			err = b.variable(&f, sf.Type, &tag, at)
+			err = b.variable(f, sf.Type, &tag, at)
 		default:
-			err = b.nested(&f, sf.Type, &tag, at)
+			err = b.nested(f, sf.Type, &tag, at)
 		}
 		if err != nil {
-			b.noteMistake(err, &f, tag.name, at)
-			continue
+			b.noteMistake(err, f, tag.name, at)
 		}
-		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
-		s.fields = append(s.fields, f)
 	}
+	s.fields = s.fields[:used]
 	s.validates = hasOwnValidate(t, s)
 	return s
 }
@@ -95,7 +97,7 @@ func (b *schemaBuilder) noteMistake(err error, f *field, name string, at place) 
 
 // variable completes f as a variable of type t.
 func (b *schemaBuilder) variable(f *field, t reflect.Type, tag *tags, at place) error {
-	if strings.ContainsFunc(at.prefix, notInName) || strings.ContainsFunc(tag.name, notInName) {
+	if !fitsName(at.prefix) || !fitsName(tag.name) {
 		return errors.New("a name holds only letters, digits, '_', '.' and '-'")
 	}
 	if tag.prefix != "" {
@@ -113,7 +115,7 @@ func (b *schemaBuilder) variable(f *field, t reflect.Type, tag *tags, at place) 
 		return nil // the default is a path, which need not exist on every machine
 	}
 	if p := f.format.decode(reflect.New(t).Elem(), f.fallback); p != nil {
-		return fmt.Errorf("envDefault is %s", strings.TrimSuffix(p.Reason+": "+p.Hint, ": "))
+		return errors.New(withHint("envDefault is "+p.Reason, p.Hint))
 	}
 	return nil
 }
@@ -177,14 +179,4 @@ func structIn(t reflect.Type) (inner reflect.Type, list bool) {
 		return nil, false
 	}
 	return t, list
-}
-
-// settable reports whether reflection can fill the field. The exported fields
-// of an embedded struct are in reach even if its type is not exported.
-func settable(sf reflect.StructField) bool {
-	if sf.IsExported() {
-		return true
-	}
-	name, _, _ := strings.Cut(sf.Tag.Get("env"), ",")
-	return sf.Anonymous && sf.Type.Kind() == reflect.Struct && name == ""
 }

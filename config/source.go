@@ -141,3 +141,11 @@ func (o origin) String() string {
 	}
 	return text
 }
+
+// note is what a problem says of its origin: nothing, for the usual one.
+func (o origin) note() string {
+	if o == fromEnv {
+		return ""
+	}
+	return " (from " + o.String() + ")"
+}

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // tags are the struct tags of one field.
@@ -32,11 +31,9 @@ type valueTags struct {
 // would cost more than all the rest of a load, and would pass over a misspelt
 // or malformed tag in silence.
 func (t *tags) parse(tag reflect.StructTag) error {
-	for rest := string(tag); ; {
-		rest = strings.TrimLeft(rest, " ")
-		key, after, _ := strings.Cut(rest, ":")
-		value, after, ok := cutQuoted(after)
-		if !ok || strings.Contains(key, " ") {
+	for rest := string(tag); rest != ""; {
+		key, value, after, ok := cutPair(rest)
+		if !ok {
 			if strings.Contains(rest, "env") {
 				return errors.New(`the struct tag is malformed: write key:"value", with a space between pairs`)
 			}
@@ -47,22 +44,33 @@ func (t *tags) parse(tag reflect.StructTag) error {
 		}
 		rest = after
 	}
+	return nil
 }
 
-// cutQuoted splits s after the double-quoted Go string that it starts with.
-func cutQuoted(s string) (value, rest string, ok bool) {
-	if !strings.HasPrefix(s, `"`) {
-		return "", "", false
+// cutPair splits a struct tag after its first key:"value".
+func cutPair(tag string) (key, value, rest string, ok bool) {
+	tag = strings.TrimLeft(tag, " ")
+	colon := 0
+	for colon < len(tag) && tag[colon] > ' ' && tag[colon] != ':' && tag[colon] != ',' {
+		colon++
 	}
-	end := 1
-	for ; end < len(s) && s[end] != '"'; end++ {
-		if s[end] == '\\' {
-			end++
+	if !strings.HasPrefix(tag[colon:], `:"`) {
+		return "", "", "", false
+	}
+	escaped := false
+	for i := colon + 2; i < len(tag); i++ {
+		switch {
+		case tag[i] == '\\':
+			escaped = true
+			i++
+		case tag[i] == '"' && escaped:
+			value, err := strconv.Unquote(tag[colon+1 : i+1])
+			return tag[:colon], value, tag[i+1:], err == nil
+		case tag[i] == '"':
+			return tag[:colon], tag[colon+2 : i], tag[i+1:], true
 		}
 	}
-	end = min(end+1, len(s))
-	value, err := strconv.Unquote(s[:end])
-	return value, s[end:], err == nil
+	return "", "", "", false
 }
 
 func (t *tags) set(key, value string) error {
@@ -98,8 +106,9 @@ func (t *tags) set(key, value string) error {
 func (t *tags) setEnv(value string) error {
 	name, options, _ := strings.Cut(value, ",")
 	t.name, t.skip = name, name == "-"
-	for option := range strings.SplitSeq(options, ",") {
-		switch option {
+	for options != "" {
+		var option string
+		switch option, options, _ = strings.Cut(options, ","); option {
 		case "":
 		case "-":
 			t.skip = true
@@ -136,7 +145,3 @@ func checkForeignKey(key string) error {
 	return nil
 }
 
-// notInName reports whether r cannot be part of a variable's name.
-func notInName(r rune) bool {
-	return r != '_' && r != '.' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
-}

@@ -68,3 +68,10 @@ func withArticle(noun string) string {
 	}
 	return "a " + noun
 }
+
+func withHint(text, hint string) string {
+	if hint == "" {
+		return text
+	}
+	return text + ": " + hint
+}
