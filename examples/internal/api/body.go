@@ -1,0 +1,108 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/prumo/prumo/pedidos"
+)
+
+const maxBodyBytes = 64 << 10
+
+// order is a Pedido on the wire.
+type order struct {
+	ID      string         `json:"id"`
+	Cliente string         `json:"cliente"`
+	Total   jsontext.Value `json:"total"` // kept as text: a float would round it
+}
+
+func writeOrder(w http.ResponseWriter, status int, p pedidos.Pedido) error {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	return json.MarshalEncode(jsontext.NewEncoder(w), order{p.ID, p.Cliente, jsontext.Value(formatTotal(p.Total))})
+}
+
+// readOrder returns the valid order in r's body.
+func readOrder(w http.ResponseWriter, r *http.Request) (pedidos.Pedido, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if err != nil {
+		return pedidos.Pedido{}, unreadable(err).because(err)
+	}
+	return decodeOrder(body)
+}
+
+// decodeOrder uses the JSON v2 package because encoding/json alters input
+// without saying so: it replaces invalid UTF-8 and lone surrogates, and keeps
+// the last of two members with one name.
+func decodeOrder(body []byte) (pedidos.Pedido, error) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	var o order
+	if err := json.Unmarshal(body, &o, json.RejectUnknownMembers(true)); err != nil {
+		// The decoder's own text is not kept even for the log: it quotes the body.
+		return pedidos.Pedido{}, refuse(http.StatusBadRequest, "json_invalido", "JSON inválido: "+malformed(body, err))
+	}
+
+	p := pedidos.Pedido{ID: o.ID, Cliente: o.Cliente}
+	var reason string
+	switch o.Total.Kind() {
+	case '0':
+		p.Total, reason = parseTotal(string(o.Total))
+	case 0, 'n':
+		reason = "é obrigatório"
+	default:
+		return pedidos.Pedido{}, refuse(http.StatusBadRequest, "json_invalido", "JSON inválido: total deve ser um número, como 50.00")
+	}
+
+	err := p.Validar()
+	if invalid, ok := errors.AsType[*pedidos.ErroDeValidacao](err); ok && reason != "" {
+		for i, c := range invalid.Campos {
+			if c.Campo == "total" { // left at zero, so always among them
+				invalid.Campos[i].Motivo = reason
+			}
+		}
+	}
+	return p, err
+}
+
+func unreadable(err error) refusal {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refuse(http.StatusRequestEntityTooLarge, "corpo_grande", "o corpo excede 64 KiB")
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return refuse(http.StatusRequestTimeout, "corpo_lento", "o corpo não chegou a tempo")
+	}
+	return refuse(http.StatusBadRequest, "corpo_incompleto", "o corpo chegou incompleto")
+}
+
+// malformed names the cause of a decoding error.
+func malformed(body []byte, err error) string {
+	syntax, _ := errors.AsType[*jsontext.SyntacticError](err)
+	meaning, _ := errors.AsType[*json.SemanticError](err)
+	switch {
+	case len(bytes.TrimSpace(body)) == 0:
+		return "o corpo está vazio"
+	case !utf8.Valid(body):
+		return "o corpo não está em UTF-8"
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "o documento termina antes do fim"
+	case syntax != nil && errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Sprintf("campo repetido %.40q", syntax.JSONPointer.LastToken())
+	case syntax != nil && syntax.ByteOffset > 0 && jsontext.Value(body[:syntax.ByteOffset]).IsValid():
+		return "há dados após o objeto"
+	case syntax != nil:
+		return fmt.Sprintf("caractere ou escape inválido no byte %d", syntax.ByteOffset+1)
+	case meaning != nil && errors.Is(err, json.ErrUnknownName):
+		return fmt.Sprintf("campo desconhecido %.40q; os campos são id, cliente e total", meaning.JSONPointer.LastToken())
+	case meaning != nil && meaning.JSONPointer != "":
+		return meaning.JSONPointer.LastToken() + " deve ser um texto"
+	}
+	return "o corpo deve ser um objeto"
+}

@@ -1,0 +1,9 @@
+//go:build !unix
+
+package pgtest
+
+import "os/exec"
+
+// dropRoot has nothing to do on Windows, where PostgreSQL sheds an
+// administrator's rights by itself.
+func dropRoot(*exec.Cmd) error { return nil }

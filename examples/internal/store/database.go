@@ -1,0 +1,54 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver"
+)
+
+// maxConns is the size of a pool. All of it may stay idle: database/sql keeps
+// two by default, and under load spends its time reconnecting.
+const maxConns = 16
+
+// database is all that differs between SQLite and PostgreSQL.
+type database struct {
+	write, read   *sql.DB
+	queueDriver   riverdriver.Driver[*sql.Tx]
+	dialect       goose.Dialect
+	migrationLock string // a statement that excludes other replicas until its transaction ends
+	close         func()
+}
+
+// CheckURL reports what is wrong with a database URL, without opening it and
+// without quoting any of it. It accepts sqlite:PATH, postgres://… and
+// postgresql://….
+func CheckURL(url string) error {
+	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
+		return checkSQLitePath(path)
+	}
+	if strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
+		_, err := parsePostgres(url)
+		return err
+	}
+	return errors.New("must start with sqlite:, postgres:// or postgresql://")
+}
+
+func openDatabase(url string, timeout time.Duration) (*database, error) {
+	if err := CheckURL(url); err != nil {
+		return nil, err
+	}
+	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
+		return openSQLite(path, timeout)
+	}
+	return openPostgres(url, timeout)
+}
+
+func sized(db *sql.DB, conns int) *sql.DB {
+	db.SetMaxOpenConns(conns)
+	db.SetMaxIdleConns(conns)
+	return db
+}

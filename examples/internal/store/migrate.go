@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/rivermigrate"
+
+	"github.com/prumo/prumo/retry"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// migrationTimeout covers the wait for other replicas too.
+const migrationTimeout = time.Minute
+
+// Migrate applies the migrations that the database lacks, River's and ours.
+// It ignores any that a later release applied, which is what lets a deploy be
+// rolled back.
+func (s *Store) Migrate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, migrationTimeout)
+	defer cancel()
+	err := retry.Do(ctx, retry.Policy{OnRetry: s.logRetry}, func(ctx context.Context) error {
+		return markTransient(s.db.migrate(ctx))
+	})
+	if err != nil {
+		return fmt.Errorf("migrating the database: %w", err)
+	}
+	return nil
+}
+
+func (db *database) migrate(ctx context.Context) error {
+	// One lock spans both tools: each alone fails when replicas start together.
+	if db.migrationLock != "" {
+		lock, err := db.write.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer lock.Rollback() //nolint:errcheck // the lock also ends with its connection
+		if _, err := lock.ExecContext(ctx, db.migrationLock); err != nil {
+			return err
+		}
+	}
+
+	theirs, err := rivermigrate.New(db.queueDriver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	if _, err := theirs.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return err
+	}
+
+	dir, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	ours, err := goose.NewProvider(db.dialect, db.write, dir)
+	if err != nil {
+		return err
+	}
+	_, err = ours.Up(ctx)
+	return err
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/prumo/prumo/logctx"
+)
+
+// A Notification is a message waiting in the outbox. It is stored as JSON, so
+// fields may be added and never renamed.
+type Notification struct {
+	Destinatario string `json:"destinatario"`
+	Mensagem     string `json:"mensagem"`
+	Key          string `json:"chave"`         // the same on every delivery, for the receiver to drop repeats
+	RequestID    string `json:"id_requisicao"` // of the request that made it
+}
+
+// Kind implements [river.JobArgs].
+func (Notification) Kind() string { return "notificacao" }
+
+// outbox is the [pedidos.Notificador] of one transaction: the message is sent
+// if and only if the transaction commits.
+type outbox struct {
+	tx    *sql.Tx
+	queue *river.Client[*sql.Tx]
+}
+
+func (o outbox) Enviar(ctx context.Context, destinatario, mensagem string) error {
+	_, err := o.queue.InsertTx(ctx, o.tx, Notification{destinatario, mensagem, rand.Text(), logctx.ID(ctx)}, nil)
+	return err
+}
+
+func newQueue(db *database, o Options) (*river.Client[*sql.Tx], *worker, error) {
+	w := &worker{deliver: o.Deliver, log: o.Log, stopping: make(chan struct{})}
+	workers := river.NewWorkers()
+	river.AddWorker(workers, w)
+	jobTimeout := patience + o.Timeout + time.Second
+	queue, err := river.NewClient(db.queueDriver, &river.Config{
+		Workers:     workers,
+		Logger:      o.QueueLog,
+		MaxAttempts: maxAttempts,
+
+		// With River's defaults the outbox drains slower than orders arrive.
+		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 64}},
+		FetchCooldown: 10 * time.Millisecond,
+
+		JobTimeout:                  jobTimeout,
+		RescueStuckJobsAfter:        max(30*time.Second, jobTimeout), // a killed process's jobs would wait an hour
+		SoftStopTimeout:             o.Timeout,                       // let running deliveries end
+		DiscardedJobRetentionPeriod: -1,                              // keep them for Abandoned
+	})
+	return queue, w, err
+}
+
+// Start begins the background work: delivering notifications and deleting
+// expired keys. It goes on, whatever becomes of ctx, until stop is called.
+// Deliveries under way get the timeout to finish.
+func (s *Store) Start(ctx context.Context) (stop func(), err error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	// River takes one context for both starting and running, so a deadline
+	// on the start has to be a timer.
+	limit := time.AfterFunc(s.timeout+time.Second, cancel)
+	err = s.queue.Start(ctx)
+	if !limit.Stop() {
+		err = errors.Join(context.DeadlineExceeded, err)
+	}
+	if err != nil {
+		cancel()
+		return nil, fmt.Errorf("starting the outbox: %w", err)
+	}
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() { s.sweepKeys(ctx) })
+
+	return func() {
+		close(s.worker.stopping)
+		cancel()
+		sweeper.Wait()
+		select {
+		case <-s.queue.Stopped():
+		case <-time.After(s.timeout + 2*time.Second):
+			s.log.Warn("the outbox did not stop in time; its running jobs will be delivered again")
+		}
+	}, nil
+}

@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+)
+
+// parsePostgres drops pgx's error, which quotes the URL.
+func parsePostgres(url string) (*pgxpool.Config, error) {
+	// An unescaped @ or / ends a password early, and the rest of it would show
+	// in connection errors as a host or a database name.
+	_, rest, _ := strings.Cut(url, "://")
+	if i := strings.IndexAny(rest, "@/"); i >= 0 && strings.Contains(rest[i+1:], "@") {
+		return nil, errors.New("has an @ or / that must be escaped as %40 or %2F")
+	}
+	cfg, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("is not a valid PostgreSQL URL: check its port, options and certificate files, and percent-encode the password")
+	}
+	return cfg, nil
+}
+
+func openPostgres(url string, timeout time.Duration) (*database, error) {
+	cfg, err := parsePostgres(url)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.ConnConfig.ConnectTimeout == 0 {
+		cfg.ConnConfig.ConnectTimeout = timeout
+	}
+	// database/sql cannot LISTEN, so River gets a connection of its own for it.
+	cfg.MinConns, cfg.MaxConns = 0, 1
+	listener, err := pgxpool.NewWithConfig(context.Background(), cfg)
+	if err != nil {
+		return nil, err
+	}
+	db := sized(stdlib.OpenDB(*cfg.ConnConfig), maxConns)
+	return &database{
+		write:         db,
+		read:          db,
+		queueDriver:   riverdatabasesql.NewWithPgxListener(db, listener),
+		dialect:       goose.DialectPostgres,
+		migrationLock: `SELECT pg_advisory_xact_lock(x'70656469646f73'::bigint)`, // "pedidos" in ASCII
+		close: func() {
+			listener.Close()
+			db.Close()
+		},
+	}, nil
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestTourShowsWhatItExplainsAndCleansUp(t *testing.T) {
+	tmp := t.TempDir()
+	t.Setenv("TMPDIR", tmp)
+	var screen strings.Builder
+	if err := run(&screen); err != nil {
+		t.Fatalf("run: %v\n%s", err, &screen)
+	}
+
+	for _, want := range []struct {
+		source, text string
+		times        int
+	}{
+		{"exit", "78", 1},
+		{"answer", "pedido já registrado", 1},
+		{"client", "attempt 1 failed", 1},
+		{"webhook", "pedido p3 recebido", 1},
+		{"webhook", "pedido p4 recebido", 2},
+		{"answer", "erro interno", 1},
+		{"answer", "no such table", 0},
+		{"log", "no such table", 1},
+		{"log", "transaction begun", 1},
+	} {
+		got := 0
+		for l := range strings.Lines(screen.String()) {
+			if strings.HasPrefix(l, "   "+want.source+" ") && strings.Contains(l, want.text) {
+				got++
+			}
+		}
+		if got != want.times {
+			t.Errorf("%d %s lines hold %q, want %d\n%s", got, want.source, want.text, want.times, &screen)
+		}
+	}
+	if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
