@@ -57,23 +57,22 @@ func NewBreaker(failures int, cooldown time.Duration) *Breaker {
 // Open reports whether the Breaker is open, for use as a metric. Time alone
 // never closes it, so do not hold calls back while Open is true: one of them
 // has to be the probe.
-func (b *Breaker) Open() bool { return b != nil && b.now().open() }
+func (b *Breaker) Open() bool { return b.now().open() }
 
-func (b *Breaker) now() epoch { return epoch(b.epoch.Load()) }
+// now returns the current epoch. A nil Breaker is forever closed.
+func (b *Breaker) now() epoch {
+	if b == nil {
+		return 0
+	}
+	return epoch(b.epoch.Load())
+}
 
 // admit returns the epoch in which a call begins, or refuses the call by
-// returning a positive time to the next probe. A nil Breaker admits every call.
+// returning a positive time to the next probe.
 func (b *Breaker) admit(ctx context.Context) (_ epoch, untilProbe time.Duration) {
-	if b == nil {
-		return 0, 0
-	}
 	if e := b.now(); !e.open() {
 		return e, 0
 	}
-	return b.admitProbe(ctx)
-}
-
-func (b *Breaker) admitProbe(ctx context.Context) (_ epoch, untilProbe time.Duration) {
 	if taken, ok := ctx.Value(probeKey{b}).(*atomic.Bool); ok && !taken.Swap(true) {
 		return b.now(), 0
 	}

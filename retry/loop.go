@@ -29,8 +29,8 @@ type failure struct {
 
 // start asks for the first attempt.
 func (l *loop) start(ctx context.Context) error {
-	if err := l.validate(); err != nil {
-		return err
+	if !l.valid() {
+		return fmt.Errorf("%w: %s is negative; use 0 for the default", ErrInvalidPolicy, l.negativeField())
 	}
 	return l.admit(ctx)
 }
@@ -103,6 +103,13 @@ func (l *loop) pause(ctx context.Context) error {
 		l.Budget.refund()
 	}
 	return err
+}
+
+func (l *loop) failAndPause(ctx context.Context, f failure) error {
+	if err := l.fail(ctx, f); err != nil {
+		return err
+	}
+	return l.pause(ctx)
 }
 
 // abandon calls off a retry that fail has paid for.

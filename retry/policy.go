@@ -3,7 +3,6 @@ package retry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"time"
 )
@@ -85,22 +84,20 @@ type Event struct {
 	Wait    time.Duration // how long until the next one
 }
 
-func (p *Policy) validate() error {
+func (p *Policy) valid() bool { return p.negativeField() == "" }
+
+func (p *Policy) negativeField() string {
 	switch {
 	case p.Attempts < 0:
-		return negative("Attempts")
+		return "Attempts"
 	case p.BaseWait < 0:
-		return negative("BaseWait")
+		return "BaseWait"
 	case p.MaxWait < 0:
-		return negative("MaxWait")
+		return "MaxWait"
 	case p.AttemptTimeout < 0:
-		return negative("AttemptTimeout")
+		return "AttemptTimeout"
 	}
-	return nil
-}
-
-func negative(field string) error {
-	return fmt.Errorf("%w: %s is negative; use 0 for the default", ErrInvalidPolicy, field)
+	return ""
 }
 
 func (p *Policy) maxAttempts() int       { return cmp.Or(p.Attempts, defaultAttempts) }

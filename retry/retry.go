@@ -14,20 +14,22 @@ import "context"
 // A call that succeeds at once allocates nothing, unless p has an
 // AttemptTimeout.
 func Retry[T any](ctx context.Context, p Policy, op func(context.Context) (T, error)) (T, error) {
-	l := loop{Policy: p}
-	stop := l.start(ctx)
-	for stop == nil {
-		v, f := attempt(ctx, &l, op)
-		if f.err == nil {
-			l.succeed()
-			return v, nil
-		}
-		if stop = l.fail(ctx, f); stop == nil {
-			stop = l.pause(ctx)
-		}
+	began := p.Breaker.now()
+	if !p.valid() || p.AttemptTimeout > 0 || began.open() || ctx.Err() != nil {
+		l := loop{Policy: p}
+		return run(ctx, &l, op, l.start(ctx))
 	}
-	var zero T
-	return zero, stop
+
+	// The usual call needs no timer and succeeds. Setting up a loop would treble
+	// its cost, so that waits for the first failure.
+	v, err := op(ctx)
+	if err == nil {
+		p.Breaker.succeed(began)
+		p.Budget.earn()
+		return v, nil
+	}
+	l := loop{Policy: p, attempts: 1, epoch: began}
+	return run(ctx, &l, op, l.failAndPause(ctx, failure{err: err}))
 }
 
 // Do is [Retry] for an operation that has no result.
@@ -36,6 +38,21 @@ func Do(ctx context.Context, p Policy, op func(context.Context) error) error {
 		return struct{}{}, op(ctx)
 	})
 	return err
+}
+
+// run makes attempts until one succeeds or a step of l returns an error. stop
+// is the result of the step before.
+func run[T any](ctx context.Context, l *loop, op func(context.Context) (T, error), stop error) (T, error) {
+	for stop == nil {
+		v, f := attempt(ctx, l, op)
+		if f.err == nil {
+			l.succeed()
+			return v, nil
+		}
+		stop = l.failAndPause(ctx, f)
+	}
+	var zero T
+	return zero, stop
 }
 
 // attempt calls op once, within the policy's AttemptTimeout.

@@ -1,0 +1,77 @@
+package retrybench
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/prumo/prumo/retry"
+)
+
+// stub answers 200 without allocating, so that every allocation counted is the
+// retrying transport's own.
+type stub struct {
+	resp http.Response
+	body io.ReadCloser
+}
+
+func newStub() *stub { return &stub{body: io.NopCloser(strings.NewReader(""))} }
+
+func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.resp = http.Response{StatusCode: http.StatusOK, Body: s.body, Request: req}
+	return &s.resp, nil
+}
+
+// BenchmarkTransport sends a request that has a deadline, so that neither
+// library runs a timer.
+func BenchmarkTransport(b *testing.B) {
+	ctx, cancel := context.WithTimeout(b.Context(), time.Hour)
+	defer cancel()
+	b.Run("lib=prumo", func(b *testing.B) { roundTrips(ctx, b, prumo(0)) })
+	b.Run("lib=retryablehttp", func(b *testing.B) { roundTrips(ctx, b, retryable(0)) })
+}
+
+// BenchmarkTransportAttemptTimeout has each library limit every attempt.
+func BenchmarkTransportAttemptTimeout(b *testing.B) {
+	b.Run("lib=prumo", func(b *testing.B) { roundTrips(b.Context(), b, prumo(time.Minute)) })
+	b.Run("lib=retryablehttp", func(b *testing.B) { roundTrips(b.Context(), b, retryable(time.Minute)) })
+}
+
+// BenchmarkTransportNoDeadline leaves both at their defaults: retry.Transport
+// runs its fallback timer, and the peer would wait forever.
+func BenchmarkTransportNoDeadline(b *testing.B) {
+	b.Run("lib=prumo", func(b *testing.B) { roundTrips(b.Context(), b, prumo(0)) })
+	b.Run("lib=retryablehttp", func(b *testing.B) { roundTrips(b.Context(), b, retryable(0)) })
+}
+
+func prumo(attemptTimeout time.Duration) http.RoundTripper {
+	return &retry.Transport{Base: newStub(), Policy: retry.Policy{Attempts: attempts, AttemptTimeout: attemptTimeout}}
+}
+
+func retryable(attemptTimeout time.Duration) http.RoundTripper {
+	c := retryablehttp.NewClient()
+	c.HTTPClient = &http.Client{Transport: newStub(), Timeout: attemptTimeout}
+	c.RetryMax = attempts - 1
+	c.Logger = nil // the default writes a line for every request
+	return &retryablehttp.RoundTripper{Client: c}
+}
+
+func roundTrips(ctx context.Context, b *testing.B, rt http.RoundTripper) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://stub.invalid/", nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		resp, err := rt.RoundTrip(req)
+		if err != nil || resp.StatusCode != http.StatusOK {
+			b.Fatalf("RoundTrip() = %v, %v, want a 200", resp, err)
+		}
+		resp.Body.Close()
+	}
+}
