@@ -2,7 +2,6 @@ package retry
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -43,7 +42,9 @@ type streamError struct {
 	Cause    error
 }
 
-func (e streamError) Error() string { return fmt.Sprint("HTTP/2 stream error ", e.Code) }
+// Error is never shown. It makes streamError a valid target for errors.As, to
+// which other As methods may pass it on.
+func (streamError) Error() string { return "HTTP/2 stream error" }
 
 // dropped tells a peer that abandoned the stream from one that objects to it.
 func (e streamError) dropped() bool {

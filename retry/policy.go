@@ -55,8 +55,8 @@ type Policy struct {
 	Breaker *Breaker
 
 	// Unhealthy, if set, chooses the errors that count towards opening the
-	// Breaker, in place of the rule given at [Breaker]. It is not asked once the
-	// caller has cancelled.
+	// Breaker, in place of the rule given at [Breaker]. It is not asked about a
+	// call that the caller cancelled.
 	Unhealthy func(error) bool
 
 	// OnRetry, if set, is called before each wait.

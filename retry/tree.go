@@ -25,12 +25,16 @@ func has[E any](err error, match func(E) bool) bool {
 }
 
 // as is errors.As for err alone, without what it wraps.
-func as[E any](err error) (e E, ok bool) {
-	switch err := err.(type) { //nolint:errorlint // outermost does the unwrapping
-	case E:
-		return err, true
-	case interface{ As(any) bool }:
-		ok = err.As(&e)
+func as[E any](err error) (E, bool) {
+	if e, ok := err.(E); ok {
+		return e, true
 	}
-	return e, ok
+	if err, ok := err.(interface{ As(any) bool }); ok {
+		var e E // declared here because As moves it to the heap
+		if err.As(&e) {
+			return e, true
+		}
+	}
+	var none E
+	return none, false
 }

@@ -1,0 +1,151 @@
+package retry_test
+
+import (
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+
+	"github.com/prumo/prumo/retry"
+)
+
+// A peer starts a server on the loopback interface, and returns its URL and a
+// transport that trusts it.
+type peer func(*testing.T) (string, *http.Transport)
+
+func serve(t *testing.T, http2 bool, h http.HandlerFunc) (*httptest.Server, *http.Transport) {
+	srv := httptest.NewUnstartedServer(h)
+	srv.Config.ErrorLog = log.New(io.Discard, "", 0)
+	if srv.EnableHTTP2 = http2; http2 {
+		srv.StartTLS()
+	} else {
+		srv.Start()
+	}
+	t.Cleanup(srv.Close)
+	return srv, srv.Client().Transport.(*http.Transport)
+}
+
+// hangUp reads an HTTP/1 request, sends text and closes the connection.
+func hangUp(text string, reset bool) peer {
+	return func(t *testing.T) (string, *http.Transport) {
+		srv, base := serve(t, false, func(w http.ResponseWriter, _ *http.Request) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			_, _ = io.WriteString(conn, text)
+			if reset {
+				_ = conn.(*net.TCPConn).SetLinger(0)
+			}
+		})
+		return srv.URL, base
+	}
+}
+
+// sendFrames answers an HTTP/2 request with raw frames, and closes the connection.
+func sendFrames(frames string) peer {
+	const settings, headersType = "\x00\x00\x00\x04\x00\x00\x00\x00\x00", 1
+	return func(t *testing.T) (string, *http.Transport) {
+		srv, base := serve(t, false, func(w http.ResponseWriter, _ *http.Request) {
+			conn, rw, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			_, _ = rw.Discard(len("SM\r\n\r\n")) // the server took the rest of the preface for a request
+			for head := make([]byte, 9); head[3] != headersType; {
+				if _, err := io.ReadFull(rw, head); err != nil {
+					return
+				}
+				_, _ = rw.Discard(int(head[1])<<8 | int(head[2]))
+			}
+			_, _ = io.WriteString(conn, settings+frames)
+			_ = conn.(*net.TCPConn).CloseWrite()
+			_, _ = io.Copy(io.Discard, conn)
+		})
+		base.Protocols = new(http.Protocols)
+		base.Protocols.SetUnencryptedHTTP2(true)
+		base.DisableKeepAlives = true // or the next attempt may pick this dying connection
+		return srv.URL, base
+	}
+}
+
+func stall(http2 bool) peer {
+	return func(t *testing.T) (string, *http.Transport) {
+		srv, base := serve(t, http2, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		base.ResponseHeaderTimeout = 5 * ms
+		return srv.URL, base
+	}
+}
+
+func TestErrorsFromRealSockets(t *testing.T) {
+	const resetStream1 = "\x00\x00\x04\x03\x00\x00\x00\x00\x01\x00\x00\x00" // the error code follows
+	tests := []struct {
+		name      string
+		peer      peer
+		transient bool
+	}{
+		{"refused", func(t *testing.T) (string, *http.Transport) {
+			// The port of a connection's client end is ours, yet nobody listens on it.
+			srv, base := serve(t, false, http.NotFound)
+			conn, err := net.Dial("tcp", srv.Listener.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { conn.Close() })
+			return "http://" + conn.LocalAddr().String(), base
+		}, true},
+		{"reset", hangUp("", true), true},
+		{"dropped before the headers", hangUp("", false), true},
+		{"dropped after the status line", hangUp("HTTP/1.1 200 OK\r\n", false), true},
+		{"dropped inside a header's name", hangUp("HTTP/1.1 200 OK\r\nContent-Ty", false), true},
+		{"dropped inside a header's value", hangUp("HTTP/1.1 200 OK\r\nContent-Type: te", false), true},
+		{"not HTTP", hangUp("SSH-2.0-OpenSSH\r\n", false), false},
+		{"stalled", stall(false), true},
+
+		{"HTTP2 dropped before the headers", sendFrames(""), true},
+		{"HTTP2 dropped inside the headers", sendFrames("\x00\x00\x20\x01\x04\x00\x00\x00\x01\x88"), true},
+		{"HTTP2 dropped after GOAWAY", sendFrames("\x00\x00\x08\x07\x00\x00\x00\x00\x00" + "\x00\x00\x00\x01\x00\x00\x00\x00"), true},
+		{"HTTP2 stream closed", sendFrames(resetStream1 + "\x00"), true},
+		{"HTTP2 stream cancelled", sendFrames(resetStream1 + "\x08"), true},
+		{"HTTP2 stream needs HTTP1", sendFrames(resetStream1 + "\x0d"), false},
+		{"HTTP2 handler aborted", func(t *testing.T) (string, *http.Transport) {
+			srv, base := serve(t, true, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+			return srv.URL, base
+		}, true},
+		{"HTTP2 stalled", stall(true), true},
+
+		{"untrusted certificate", func(t *testing.T) (string, *http.Transport) {
+			srv, _ := serve(t, true, http.NotFound)
+			return srv.URL, new(http.Transport)
+		}, false},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			addr, base := tt.peer(t)
+			defer base.CloseIdleConnections()
+			_, err := (&http.Client{Transport: base}).Get(addr)
+			if err == nil || retry.IsTransient(err) != tt.transient {
+				t.Errorf("IsTransient(%v) = %v, want an error and %v", err, retry.IsTransient(err), tt.transient)
+			}
+			for _, retryable := range []func(error) bool{nil, retry.IsTransient} {
+				tr := &retry.Transport{Base: base, Policy: retry.Policy{Attempts: 2, Sleep: noSleep, Retryable: retryable}}
+				if _, err = (&http.Client{Transport: tr}).Get(addr); errors.Is(err, retry.ErrExhausted) != tt.transient {
+					t.Errorf("through Transport: %v, want retried = %v", err, tt.transient)
+				}
+			}
+		})
+	}
+}
+
+// These errors arise only in races that a test cannot stage reliably.
+func TestErrorsKnownOnlyByTheirText(t *testing.T) {
+	for _, text := range []string{
+		"http: server closed idle connection",
+		"http2: client conn could not be established",
+		"http2: client connection lost",
+	} {
+		if !retry.IsTransient(&url.Error{Op: "Post", Err: wrap(errors.New(text))}) {
+			t.Errorf("%q is not transient", text)
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/prumo/prumo/retry"
+)
+
+func TestRetry(t *testing.T) {
+	serialization := func(err error) bool { return errors.Is(err, sqlState("40001")) }
+	tests := []struct {
+		name   string
+		policy retry.Policy
+		errs   []error
+		calls  int
+		waits  []time.Duration
+		reason error // nil means that the last call's result comes back as it is
+	}{
+		{name: "success at once", errs: []error{nil}, calls: 1},
+		{name: "two refusals, then success", errs: []error{errRefused, errRefused, nil}, calls: 3, waits: []time.Duration{500 * ms, sec}},
+		{name: "other errors are not retried", errs: []error{errNotFound}, calls: 1},
+		{name: "nor after a retry", errs: []error{errRefused, errNotFound}, calls: 2, waits: []time.Duration{500 * ms}},
+		{name: "nor on the last attempt", policy: retry.Policy{Attempts: 1}, errs: []error{errNotFound}, calls: 1},
+		{name: "four attempts by default", errs: []error{errRefused}, calls: 4, waits: []time.Duration{500 * ms, sec, 2 * sec}, reason: retry.ErrExhausted},
+		{name: "one attempt", policy: retry.Policy{Attempts: 1}, errs: []error{errRefused}, calls: 1, reason: retry.ErrExhausted},
+		{name: "success on the last attempt", policy: retry.Policy{Attempts: 2}, errs: []error{errRefused, nil}, calls: 2, waits: []time.Duration{500 * ms}},
+		{name: "a cancellation that is not the caller's", errs: []error{context.Canceled}, calls: 1},
+		{name: "Retryable adds", policy: retry.Policy{Retryable: serialization}, errs: []error{sqlState("40001"), nil}, calls: 2, waits: []time.Duration{500 * ms}},
+		{name: "Retryable refuses a commit that timed out", policy: retry.Policy{Retryable: serialization}, errs: []error{os.ErrDeadlineExceeded}, calls: 1},
+		{name: "Retryable refuses a foreign hint", policy: retry.Policy{Retryable: never}, errs: []error{hinted(sec)}, calls: 1},
+		{name: "Transient overrules Retryable", policy: retry.Policy{Retryable: never}, errs: []error{wrap(retry.Transient(errNotFound)), nil}, calls: 2, waits: []time.Duration{500 * ms}},
+		{name: "After overrules Retryable", policy: retry.Policy{Retryable: never}, errs: []error{retry.After(errNotFound, 5*sec), nil}, calls: 2, waits: []time.Duration{6 * sec}},
+		{name: "Permanent overrules Retryable", policy: retry.Policy{Retryable: always}, errs: []error{wrap(retry.Permanent(errRefused))}, calls: 1},
+		{name: "a hint above MaxWait", errs: []error{retry.After(errRefused, 30*sec+1)}, calls: 1, reason: retry.ErrExhausted},
+	}
+	for _, tt := range tests {
+		// With a timeout or without, the first attempt takes a path of its own.
+		for _, timeout := range []time.Duration{0, time.Hour} {
+			t.Run(tt.name+"/"+timeout.String(), func(t *testing.T) {
+				p, s := tt.policy, play(tt.errs...)
+				p.AttemptTimeout = timeout
+				waits := recordWaits(&p)
+				got, err := retry.Retry(t.Context(), p, func(ctx context.Context) (string, error) { return "ok", s.op(ctx) })
+
+				last, want := tt.errs[len(tt.errs)-1], ""
+				if last == nil {
+					want = "ok"
+				}
+				if got != want || s.calls != tt.calls {
+					t.Errorf("Retry() = %q after %d calls, want %q after %d", got, s.calls, want, tt.calls)
+				}
+				if tt.reason != nil {
+					if e := gaveUp(t, err, tt.calls, tt.reason, last); !same(e.Reason, tt.reason) || !same(e.Last, last) {
+						t.Errorf("Reason, Last = %v, %v, want exactly %v, %v", e.Reason, e.Last, tt.reason, last)
+					}
+				} else if !same(err, last) {
+					t.Errorf("error = %v, want exactly %v", err, last)
+				}
+				if diff := cmp.Diff(tt.waits, *waits); diff != "" {
+					t.Errorf("waits (-want +got):\n%s", diff)
+				}
+			})
+		}
+	}
+}
+
+func TestNestedLoopsDoNotMultiply(t *testing.T) {
+	for _, tt := range []struct {
+		name      string
+		between   func(error) error
+		retryable func(error) bool
+		calls     int
+	}{
+		{"wrapped", wrap, nil, 4},
+		{"joined", func(err error) error { return errors.Join(errReset, err) }, nil, 4},
+		{"whatever Retryable says", wrap, always, 4},
+		{"unless Transient opts in", retry.Transient, nil, 64},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			s := play(errRefused)
+			p := retry.Policy{Sleep: noSleep, Retryable: tt.retryable}
+			layer := func(op func(context.Context) error) func(context.Context) error {
+				return func(ctx context.Context) error { return tt.between(retry.Do(ctx, p, op)) }
+			}
+			gaveUp(t, layer(layer(layer(s.op)))(t.Context()), 4, retry.ErrExhausted, errRefused)
+			if s.calls != tt.calls {
+				t.Errorf("%d calls, want %d", s.calls, tt.calls)
+			}
+		})
+	}
+}
+
+func TestAttemptTimeout(t *testing.T) {
+	for _, tt := range []struct {
+		name      string
+		retryable func(error) bool
+		op        func(context.Context) error
+		calls     int
+	}{
+		{"any error is retried", nil, hang(errNotFound), 4},
+		{"even a cancellation", nil, hang(context.Canceled), 4},
+		{"or one that beats the context to it", nil, func(context.Context) error { time.Sleep(sec); return errNotFound }, 4},
+		{"but not a Permanent one", nil, hang(retry.Permanent(errNotFound)), 1},
+		{"or one that Retryable refuses", never, hang(context.DeadlineExceeded), 1},
+		{"a late success is a success", nil, hang(nil), 1},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				start, calls := time.Now(), 0
+				var last error
+				p := retry.Policy{AttemptTimeout: sec, Retryable: tt.retryable, Sleep: noSleep}
+				err := retry.Do(t.Context(), p, func(ctx context.Context) error {
+					calls++
+					last = tt.op(ctx)
+					return last
+				})
+				if took := time.Since(start); calls != tt.calls || took != time.Duration(calls)*sec || !errors.Is(err, last) {
+					t.Errorf("Do() = %v after %d calls in %v, want %v after %d calls of 1s", err, calls, took, last, tt.calls)
+				}
+			})
+		})
+	}
+}
+
+func TestAttemptContextEndsWithTheAttempt(t *testing.T) {
+	type key struct{}
+	parent := context.WithValue(t.Context(), key{}, "kept")
+	for name, op := range map[string]func() error{
+		"success": func() error { return nil },
+		"failure": func() error { return errNotFound },
+		"panic":   func() error { panic("boom") },
+	} {
+		var seen context.Context
+		v := panicOf(func() {
+			_ = retry.Do(parent, retry.Policy{AttemptTimeout: time.Hour}, func(ctx context.Context) error {
+				seen = ctx
+				return op()
+			})
+		})
+		if (v == "boom") != (name == "panic") || seen.Err() == nil || seen.Value(key{}) != "kept" {
+			t.Errorf("%s: panic = %v, context's Err = %v, Value = %v; want an ended child of the caller's", name, v, seen.Err(), seen.Value(key{}))
+		}
+	}
+}
+
+func TestSuccessDoesNotAllocate(t *testing.T) {
+	ctx := t.Context()
+	for name, p := range map[string]retry.Policy{
+		"zero policy":        {},
+		"budget and breaker": {Budget: retry.NewBudget(0.1, 20), Breaker: retry.NewBreaker(5, sec)},
+	} {
+		allocs := testing.AllocsPerRun(100, func() {
+			n := 0 // captured, so it would be allocated if op escaped
+			_, _ = retry.Retry(ctx, p, func(context.Context) (int, error) { n++; return n, nil })
+			_ = retry.Do(ctx, p, func(context.Context) error { n++; return nil })
+		})
+		if allocs != 0 {
+			t.Errorf("%s: %v allocations, want 0", name, allocs)
+		}
+	}
+}
+
+func TestInnerLoopThatOutlastsAttemptTimeoutIsNotRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		err := retry.Do(t.Context(), retry.Policy{AttemptTimeout: sec}, func(ctx context.Context) error {
+			calls++
+			return retry.Do(ctx, retry.Policy{}, hang(errReset))
+		})
+		if gaveUp(t, err, 1, context.DeadlineExceeded, errReset); calls != 1 {
+			t.Errorf("%d calls, want 1", calls)
+		}
+	})
+}
