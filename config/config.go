@@ -78,11 +78,11 @@ func (l *loader) loadVariable(dst reflect.Value, f *field, at place) bool {
 	name := at.prefix + f.name
 	from, p := l.assign(dst, f, name)
 	if p != nil {
-		p.Var, p.Field, p.Reason = name, at.fieldPath(f), p.Reason+from.note()
+		p.Var, p.Field, p.Reason = name, at.fieldPath(f), p.Reason+from.note(name)
 		l.problems = append(l.problems, *p)
 		return false
 	}
-	if from == unset && f.required {
+	if f.required && from == unset {
 		l.noteMissing(name, f, at)
 		return false
 	}
@@ -110,7 +110,7 @@ func (l *loader) assign(dst reflect.Value, f *field, name string) (origin, *Prob
 	text, from := f.fallback, fromDefault
 	if f.file && text != "" {
 		var p *Problem
-		from.file = name
+		from.inFile = true
 		if text, p = readValueFile(text, &f.format); p != nil {
 			return from, p
 		}
@@ -134,7 +134,7 @@ func (l *loader) noteMissing(name string, f *field, at place) {
 		kind:   ErrMissing,
 	}
 	for i := range l.sources {
-		if l.sources[i].broken[name] {
+		if broken := l.sources[i].broken; broken[name] || broken[name+fileSuffix] {
 			return // its line has a problem of its own
 		}
 		if p.Hint == "" {

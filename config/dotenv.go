@@ -13,7 +13,7 @@ const maxFaults = 10
 // parseDotenv reads the variables of a .env file. Its problems never quote the
 // file, not even a name: a stray line may be the tail of a secret.
 func parseDotenv(path, text string) (source, []Problem) {
-	s := source{path: path, vars: map[string]string{}, lines: map[string]int{}, broken: map[string]bool{}}
+	s := source{label: path, vars: map[string]string{}, lines: map[string]int{}, broken: map[string]bool{}}
 	if strings.Contains(text, "\x00") {
 		return s, []Problem{{Reason: path + ": the file has NUL bytes, so it is UTF-16 or binary", Hint: "save it as UTF-8"}}
 	}

@@ -5,37 +5,22 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"unicode"
 )
 
 // Hints look at a value to find out why it failed, and answer with fixed words.
 
 const serviceLinkHint = "this looks like a Kubernetes service link, so rename the Service or set enableServiceLinks: false"
 
-// syntaxHint guesses why text is not a valid item.
-func (f *format) syntaxHint(text string) string {
-	if hint := quotesHint(text); hint != "" {
-		return hint
-	}
-	syntax := f.item.syntax
-	whole, fraction, _ := strings.Cut(strings.TrimRight(text, "nuµmsh"), ",")
-	hasComma := isDecimal(whole) && isDigits(fraction)
+// explain guesses why text did not parse.
+func (s scalar) explain(text string) string {
 	switch {
+	case quotesHint(text) != "":
+		return quotesHint(text)
 	case isServiceLink(text):
 		return serviceLinkHint
-	case hasComma && (syntax == floatSyntax || syntax == durationSyntax):
-		return "write a decimal point, not a comma"
-	case hasComma && syntax == intSyntax:
-		return "write a whole number, with no comma"
-	case syntax == intSyntax && isDecimal(text) && !strings.Contains(text, "."):
-		return rangeHint(f.item.typ)
-	case syntax == durationSyntax && isDecimal(text) && f.unit == "":
-		return "add a unit, such as ms, s, m or h"
-	case syntax == durationSyntax && isDecimal(strings.TrimRight(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz ")):
-		return "the units are ns, us, ms, s, m and h, with no space before them, up to 292 years"
-	case syntax == urlSyntax:
-		return urlHint(text)
-	case syntax == locationSyntax:
-		return "use an IANA name; an image with no zone database needs the import time/tzdata"
+	case s.hint != nil:
+		return s.hint(s.typ, text)
 	}
 	return ""
 }
@@ -47,15 +32,44 @@ func quotesHint(text string) string {
 	return ""
 }
 
-func rangeHint(t reflect.Type) string {
+func intHint(t reflect.Type, text string) string {
 	largest := ^uint64(0) >> (64 - t.Bits())
-	if reflect.Zero(t).CanUint() {
+	switch {
+	case !isDecimal(strings.NewReplacer(",", "", ".", "", "_", "").Replace(text)):
+		return ""
+	case strings.ContainsAny(text, ",._"):
+		return "write a whole number, with no point, comma or underscore"
+	case reflect.Zero(t).CanUint():
 		return fmt.Sprintf("its type has the range 0 to %d", largest)
+	default:
+		return fmt.Sprintf("its type has the range -%d to %d", largest/2+1, largest/2)
 	}
-	return fmt.Sprintf("its type has the range -%d to %d", largest/2+1, largest/2)
 }
 
-func urlHint(text string) string {
+func commaHint(_ reflect.Type, text string) string {
+	if whole, fraction, _ := strings.Cut(text, ","); isDecimal(whole) && isDecimal(fraction) {
+		return "write a decimal point, and no comma"
+	}
+	return ""
+}
+
+func durationHint(t reflect.Type, text string) string {
+	number := strings.TrimRightFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == ' ' })
+	switch {
+	case isDecimal(text):
+		return "add a unit, such as ms, s, m or h"
+	case isDecimal(number):
+		return "the units are ns, us, ms, s, m and h, with no space before them, up to 292 years"
+	default:
+		return commaHint(t, number)
+	}
+}
+
+func locationHint(reflect.Type, string) string {
+	return "use an IANA name; an image with no zone database needs the import time/tzdata"
+}
+
+func urlHint(_ reflect.Type, text string) string {
 	u, err := url.Parse(text)
 	switch {
 	case err != nil && strings.Contains(text, "://"):
@@ -83,7 +97,7 @@ func emptyHint(s *source, name string, f *field) string {
 		return "the file that it names is empty"
 	}
 	if _, ok := s.lookup(name); ok {
-		return "it is empty in " + s.origin(name).String() + ", which counts as unset"
+		return "it is empty in " + s.locate(name) + ", which counts as unset"
 	}
 	return ""
 }

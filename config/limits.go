@@ -25,10 +25,10 @@ func (f *format) buildLimits(tag *valueTags) (err error) {
 		return nil
 	}
 	var l limits
-	if l.min, err = f.bound("envMin", tag.min); err != nil {
+	if l.min, err = f.bound("envMin", withUnit(tag.min, tag.unit)); err != nil {
 		return err
 	}
-	if l.max, err = f.bound("envMax", tag.max); err != nil {
+	if l.max, err = f.bound("envMax", withUnit(tag.max, tag.unit)); err != nil {
 		return err
 	}
 	if l.min.text != "" && !l.inRange(l.min.value) {
@@ -36,7 +36,7 @@ func (f *format) buildLimits(tag *valueTags) (err error) {
 	}
 	if tag.oneOf != "" {
 		for text := range strings.SplitSeq(tag.oneOf, ",") {
-			choice, err := f.literal("envOneOf", text)
+			choice, err := f.literal("envOneOf", withUnit(text, tag.unit))
 			if err != nil {
 				return err
 			}
@@ -61,7 +61,7 @@ func (f *format) bound(key, text string) (literal, error) {
 }
 
 func (f *format) literal(key, text string) (literal, error) {
-	lit := literal{f.withUnit(strings.TrimSpace(text)), reflect.New(f.item.typ).Elem()}
+	lit := literal{strings.TrimSpace(text), reflect.New(f.item.typ).Elem()}
 	if lit.text == "" || !f.item.parse(lit.value, lit.text) {
 		return literal{}, fmt.Errorf("%s is invalid: expected %s", key, withArticle(f.item.String()))
 	}

@@ -58,7 +58,7 @@ func (l *loader) noteUnknown(name, meant string) {
 	for i := 1; i < len(l.sources) && s.get(name) == ""; i++ {
 		s = &l.sources[i]
 	}
-	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + s.origin(name).note()}
+	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + origin{source: s}.note(name)}
 	switch {
 	case isServiceLink(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
 		p.Hint = serviceLinkHint

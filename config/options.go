@@ -9,13 +9,13 @@ type options struct {
 	env     source
 	prefix  string
 	dotenvs []string
-	parsers map[reflect.Type]parser
+	custom  map[reflect.Type]*syntax
 	report  *Report
 	strict  bool
 }
 
 func newOptions(opts []Option) *options {
-	o := &options{env: source{process: true}}
+	o := &options{env: source{label: environment, process: true}}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(o)
@@ -27,7 +27,7 @@ func newOptions(opts []Option) *options {
 // WithEnv makes env the whole environment: the process's own is not read, even
 // if env is nil. Tests that use it can run in parallel.
 func WithEnv(env map[string]string) Option {
-	return func(o *options) { o.env = source{vars: env} }
+	return func(o *options) { o.env = source{label: environment, vars: env} }
 }
 
 // WithPrefix puts prefix, exactly as given, before the name of every variable.
@@ -59,18 +59,19 @@ func WithDotenv(path string) Option {
 // spaces around it.
 //
 // An error or panic from parse makes the variable invalid. Its text is
-// dropped, since parsers tend to quote their input.
+// dropped, since custom tend to quote their input.
 func WithParser[T any](parse func(string) (T, error)) Option {
+	s := &syntax{parse: func(dst reflect.Value, text string) bool {
+		return succeeds(func() (err error) {
+			*dst.Addr().Interface().(*T), err = parse(text)
+			return err
+		})
+	}}
 	return func(o *options) {
-		if o.parsers == nil {
-			o.parsers = make(map[reflect.Type]parser)
+		if o.custom == nil {
+			o.custom = make(map[reflect.Type]*syntax)
 		}
-		o.parsers[reflect.TypeFor[T]()] = func(dst reflect.Value, text string) bool {
-			return succeeds(func() (err error) {
-				*dst.Addr().Interface().(*T), err = parse(text)
-				return err
-			})
-		}
+		o.custom[reflect.TypeFor[T]()] = s
 	}
 }
 

@@ -36,7 +36,7 @@ func (r Report) LogValue() slog.Value {
 
 func (l *loader) record(name string, f *field, from origin, v reflect.Value) {
 	if l.report != nil {
-		l.entries = append(l.entries, entry{name, from.String(), safeValue(f, from, v)})
+		l.entries = append(l.entries, entry{name, from.describe(name), safeValue(f, from, v)})
 	}
 }
 
@@ -55,7 +55,7 @@ func safeValue(f *field, from origin, v reflect.Value) string {
 			choices = append(choices, format.limits.choice(item))
 		}
 		return strings.Join(choices, ",")
-	case format.many == nil && format.item.harmless():
+	case format.many == nil && format.item.harmless:
 		if item, ok := unwrap(v, format.item.typ); ok {
 			return fmt.Sprint(item.Interface())
 		}
@@ -63,8 +63,4 @@ func safeValue(f *field, from origin, v reflect.Value) string {
 		return f.fallback
 	}
 	return "[set]"
-}
-
-func (s scalar) harmless() bool {
-	return s.syntax == boolSyntax || s.syntax == intSyntax || s.syntax == floatSyntax || s.syntax == durationSyntax
 }

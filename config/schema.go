@@ -17,16 +17,17 @@ type section struct {
 
 // A field describes a variable or, if section is not nil, a nested struct.
 type field struct {
-	index   int
-	goName  string
-	name    string // a variable's name or a section's prefix, less the outer prefixes
-	init    bool   // a pointer that is never left nil
-	section *section
+	goName   string
+	name     string // a variable's name or a section's prefix, less the outer prefixes
+	section  *section
+	format   format
+	fallback string // envDefault
+	doc      string
 
+	index          int32 // among the struct's fields
 	required, file bool
+	init           bool // a pointer that is never left nil
 	conditional    bool // inside an optional section or a list
-	fallback, doc  string
-	format         format
 }
 
 // newSchema describes the struct type t. It looks at no variable, so a mistake
@@ -38,7 +39,7 @@ func newSchema(t reflect.Type, o *options) (*section, error) {
 	if o.strict && o.prefix == "" {
 		return nil, misuse("Strict needs WithPrefix, to tell this program's variables from the rest")
 	}
-	b := schemaBuilder{parsers: o.parsers}
+	b := schemaBuilder{custom: o.custom}
 	root := b.section(t, place{prefix: o.prefix})
 	if len(b.mistakes) > 0 {
 		return nil, &Error{Problems: b.mistakes}
@@ -47,7 +48,7 @@ func newSchema(t reflect.Type, o *options) (*section, error) {
 }
 
 type schemaBuilder struct {
-	parsers  map[reflect.Type]parser
+	custom   map[reflect.Type]*syntax
 	open     []reflect.Type // the structs being described, outermost first
 	mistakes []Problem
 }
@@ -66,7 +67,7 @@ func (b *schemaBuilder) section(t reflect.Type, at place) *section {
 			continue
 		}
 		used++
-		f.index, f.goName, f.conditional = i, sf.Name, at.conditional
+		f.index, f.goName, f.conditional = int32(i), sf.Name, at.conditional
 		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
 		switch {
 		case err != nil:
@@ -104,15 +105,15 @@ func (b *schemaBuilder) variable(f *field, t reflect.Type, tag *tags, at place) 
 		return errors.New("a field takes a name in env or an envPrefix, not both")
 	}
 	f.name, f.required, f.file, f.doc = tag.name, tag.required, tag.file, tag.doc
-	if err := f.format.build(t, &tag.valueTags, b.parsers); err != nil {
+	if err := f.format.build(t, &tag.valueTags, b.custom); err != nil {
 		return err
 	}
 	if f.format.blank(tag.fallback) {
 		return nil
 	}
 	f.fallback = tag.fallback
-	if f.file {
-		return nil // the default is a path, which need not exist on every machine
+	if f.file || f.format.verbatim() && f.format.limits == nil {
+		return nil // any text will do; a path need not exist on every machine
 	}
 	if p := f.format.decode(reflect.New(t).Elem(), f.fallback); p != nil {
 		return errors.New(withHint("envDefault is "+p.Reason, p.Hint))

@@ -73,7 +73,7 @@ func (l *loader) loadStruct(dst reflect.Value, s *section, at place) bool {
 	ok := true
 	for i := range s.fields {
 		f := &s.fields[i]
-		switch v := dst.Field(f.index); {
+		switch v := dst.Field(int(f.index)); {
 		case f.section == nil:
 			ok = l.loadVariable(v, f, at) && ok
 		case f.section.list:

@@ -12,13 +12,15 @@ import (
 // fileSuffix turns a secret's name into that of the variable for its file.
 const fileSuffix = "_FILE"
 
+const environment = "environment"
+
 // A source is the environment or one .env file.
 type source struct {
-	process bool // read the process's environment, not vars
+	label   string // "environment", or the file's path
+	process bool   // read the process's environment, not vars
 	vars    map[string]string
 
 	// For a .env file.
-	path   string
 	lines  map[string]int  // where each variable is set
 	broken map[string]bool // the names on lines that could not be read
 }
@@ -88,64 +90,62 @@ func (s *source) secretFile(name string, f *field) string {
 
 // read returns the text that s has for a variable, which may be blank.
 func (s *source) read(name string, f *field) (string, origin, *Problem) {
-	text, isPath := s.get(name), f.file
+	text, from := s.get(name), origin{source: s, inFile: f.file}
 	if path := s.secretFile(name, f); path != "" {
 		if !f.format.blank(text) {
-			return "", s.origin(name), &Problem{
+			return "", origin{source: s}, &Problem{
 				Reason: "invalid: both " + name + " and " + name + fileSuffix + " are set",
 				Hint:   "keep only one",
 			}
 		}
-		name, text, isPath = name+fileSuffix, path, true
+		text, from.inFile, from.suffixed = path, true, true
 	}
-	from := s.origin(name)
-	if endsInReturn(text) {
+	switch {
+	case endsInReturn(text):
 		return "", from, strayReturn()
+	case from.inFile:
+		text, p := readValueFile(text, &f.format)
+		return text, from, p
 	}
-	if !isPath {
-		return text, from, nil
-	}
-	from.file = name
-	text, p := readValueFile(text, &f.format)
-	return text, from, p
+	return text, from, nil
 }
 
-// An origin says where a value came from.
+// An origin says where a variable's value came from.
 type origin struct {
-	source string
-	line   int    // in a .env file
-	file   string // the variable that named a file with the value
+	source   *source
+	inFile   bool // the source gave the path of a file with the value
+	suffixed bool // and did so in NAME_FILE
 }
 
+// The origins other than a real source.
 var (
-	fromEnv     = origin{source: "environment"}
-	fromPreset  = origin{source: "preset"}
-	fromDefault = origin{source: "default"}
-	unset       = origin{source: "unset"}
+	fromPreset  = origin{source: &source{label: "preset"}}
+	fromDefault = origin{source: &source{label: "default"}}
+	unset       = origin{source: &source{label: "unset"}}
 )
 
-func (s *source) origin(name string) origin {
-	if s.path == "" {
-		return fromEnv
+func (o origin) describe(name string) string {
+	if o.suffixed {
+		name += fileSuffix
 	}
-	return origin{source: s.path, line: s.lines[name]}
-}
-
-func (o origin) String() string {
-	text := o.source
-	if o.line > 0 {
-		text += ":" + strconv.Itoa(o.line)
+	if o.inFile {
+		return o.source.locate(name) + ", file named by " + name
 	}
-	if o.file != "" {
-		text += ", file named by " + o.file
-	}
-	return text
+	return o.source.locate(name)
 }
 
 // note is what a problem says of its origin: nothing, for the usual one.
-func (o origin) note() string {
-	if o == fromEnv {
+func (o origin) note(name string) string {
+	if o.source.lines == nil && o.source.label == environment && !o.inFile {
 		return ""
 	}
-	return " (from " + o.String() + ")"
+	return " (from " + o.describe(name) + ")"
+}
+
+// locate returns the source's label, with the variable's line if it has lines.
+func (s *source) locate(name string) string {
+	if line, ok := s.lines[name]; ok {
+		return s.label + ":" + strconv.Itoa(line)
+	}
+	return s.label
 }

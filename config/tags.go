@@ -144,4 +144,3 @@ func checkForeignKey(key string) error {
 	}
 	return nil
 }
-

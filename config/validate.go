@@ -48,7 +48,7 @@ func hasOwnValidate(t reflect.Type, s *section) bool {
 	}
 	for i := range s.fields {
 		if f := &s.fields[i]; f.section != nil {
-			sf := t.Field(f.index)
+			sf := t.Field(int(f.index))
 			if inner, _ := structIn(sf.Type); sf.Anonymous && hasValidate(inner) {
 				return declaresValidate(t) || declaresValidate(reflect.PointerTo(t))
 			}

@@ -20,20 +20,17 @@ func (f *format) String() string {
 
 func (f *format) describeItem() string {
 	name := f.item.String()
-	if f.unit != "" {
-		name += " or number of " + unitName(f.unit)
-	}
 	switch l := f.limits; {
 	case l == nil:
 		return name
 	case l.choices != nil && f.secret:
-		return name + " from a fixed set" // one of the choices is the secret
+		return name + " (from a fixed set)" // one of the choices is the secret
 	case l.choices != nil:
 		texts := make([]string, len(l.choices))
 		for i, c := range l.choices {
 			texts[i] = c.text
 		}
-		return "choice of " + strings.Join(texts, "|")
+		return name + " (one of " + strings.Join(texts, ", ") + ")"
 	case l.max.text == "":
 		return name + " (at least " + l.min.text + ")"
 	case l.min.text == "":

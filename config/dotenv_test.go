@@ -1,0 +1,124 @@
+package config
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var goodDotenvs = []struct {
+	text string
+	want map[string]string
+}{
+	{"", map[string]string{}},
+	{"# A=1\n\n \t\n  # configura\xe7\xe3o, in Latin-1\n", map[string]string{}},
+	{"A=1\nB=2", map[string]string{"A": "1", "B": "2"}},
+	{"  A = a b \t\n", map[string]string{"A": "a b"}},
+	{"A\u00a0=\u00a0a\u00a0# pasted from a page\n", map[string]string{"A": "a"}},
+	{"export A=1\nexport\tB='2'\nexport=3\nexportC=4\n", map[string]string{"A": "1", "B": "2", "export": "3", "exportC": "4"}},
+	{"a.b-c=1\nENDEREÇO_2=ç\n", map[string]string{"a.b-c": "1", "ENDEREÇO_2": "ç"}},
+	{"A=pa$$Word1\nB=v # c # d\nC=\"a\\tb\"\n", map[string]string{"A": "pa$$Word1", "B": "v", "C": "a\tb"}},
+	{"A=${B}\nB=\"$A `id`\"\n", map[string]string{"A": "${B}", "B": "$A `id`"}},
+	{"A=#fff\nB=a#b\nC= # c\nD=a\t#c\n", map[string]string{"A": "#fff", "B": "a#b", "C": "", "D": "a"}},
+	{"A=a=b==\nB=it's \"so\"\nC=a\\nb\n", map[string]string{"A": "a=b==", "B": `it's "so"`, "C": `a\nb`}},
+	{`A= " a # b " # c "d"`, map[string]string{"A": " a # b "}},
+	{`A="\n\t\"\\n"`, map[string]string{"A": "\n\t\"\\n"}},
+	{`A="C:\Users\\"`, map[string]string{"A": `C:\Users\`}},
+	{`A='\n "b" \'`, map[string]string{"A": `\n "b" \`}},
+	{"A=\"\"\nB=''\nC=\n", map[string]string{"A": "", "B": "", "C": ""}},
+	{"A=\"1\n\n# 2\nX=3\"\nB='1\n2'\nC=3\n", map[string]string{"A": "1\n\n# 2\nX=3", "B": "1\n2", "C": "3"}},
+	{"A=1\nA=2\nB=1\nB=\n", map[string]string{"A": "2", "B": ""}},
+}
+
+var badDotenvs = []struct{ text, want string }{
+	{"A=1\nB=\"hunter2\nC=3\n", "f:2: the quote is never closed"},
+	{"B='hunter2", "f:1: the quote is never closed"},
+	{`B="hunter2\"`, "f:1: the quote is never closed"},
+	{`B="hunter2\`, "f:1: the quote is never closed"},
+	{"B=\"hunter2\n\nC=\"x\"\n", "f:1: the quote is never closed, or text follows its end on line 3"},
+	{`B="hunter2"x`, "f:1: text follows the closing quote"},
+	{`B="hunter2"#x`, "f:1: text follows the closing quote"},
+	{"A='1\n2'\n\nhunter2\n", `f:4: expected NAME=value, but the line has no "="`},
+	{"B: hunter2\n", `f:1: expected NAME=value, but the line has no "="`},
+	{"=hunter2\n", `f:1: expected a name before "="`},
+	{"db://u:hunter2@h?ssl=on\n", `f:1: expected a name before "="`},
+	{"set hunter2=1\n", `f:1: expected a name before "="`},
+	{"B=“hunter2”\n", "f:1: the value starts with a typographic quote"},
+	{"B=hunter2\xe7\n", "f:1: the line is not valid UTF-8"},
+	{"B='hunter2\xe7'\n", "f:1: the line is not valid UTF-8"},
+	{"hunter2\xe7=1\n", "f:1: the line is not valid UTF-8"},
+	{"\xff\xfeB\x00=\x001\x00", "f: the file has NUL bytes, so it is UTF-16 or binary"},
+	{"\x00B\x00=\x001", "f: the file has NUL bytes, so it is UTF-16 or binary"},
+}
+
+// asSaved returns text as different editors would save it.
+func asSaved(text string) []string {
+	crlf := strings.ReplaceAll(text, "\n", "\r\n")
+	return []string{text, crlf, byteOrderMark + crlf, strings.ReplaceAll(text, "\n", "\r"), text + "\n\n"}
+}
+
+func TestDotenvGivesTheSameHoweverItIsSaved(t *testing.T) {
+	for _, tt := range goodDotenvs {
+		for _, text := range asSaved(tt.text) {
+			got, problems := parseDotenv("f", text)
+			if diff := cmp.Diff(tt.want, got.vars); diff != "" || problems != nil {
+				t.Errorf("parseDotenv(%q) has problems %v (-want +got):\n%s", text, problems, diff)
+			}
+		}
+	}
+}
+
+func TestDotenvErrorsGiveLineAndCauseButNoContent(t *testing.T) {
+	for _, tt := range badDotenvs {
+		for _, text := range asSaved(tt.text) {
+			_, got := parseDotenv("f", text)
+			if len(got) != 1 || got[0].Reason != tt.want || strings.Contains(got[0].Var+got[0].Hint, "hunter2") {
+				t.Errorf("parseDotenv(%q) has problems %v, want %q", text, got, tt.want)
+			}
+		}
+	}
+}
+
+func TestDotenvGivesUpOnAFileOfErrors(t *testing.T) {
+	_, got := parseDotenv("f", strings.Repeat("prose\n", 1000))
+	if want := "f:11: too many errors, so the rest was not read"; len(got) != 11 || got[10].Reason != want {
+		t.Errorf("problems = %v, want 11, the last %q", got, want)
+	}
+}
+
+func FuzzDotenv(f *testing.F) {
+	for _, tt := range goodDotenvs {
+		f.Add(tt.text)
+	}
+	for _, tt := range badDotenvs {
+		f.Add(tt.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		clean := strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\r", "")
+		want, wantProblems := parseDotenv("f", clean)
+		if !strings.HasPrefix(clean, byteOrderMark) {
+			for _, saved := range asSaved(clean) {
+				got, problems := parseDotenv("f", saved)
+				if !cmp.Equal(want.vars, got.vars) || len(problems) != len(wantProblems) {
+					t.Errorf("%q gives %q, %v; but %q gives %q, %v", clean, want.vars, wantProblems, saved, got.vars, problems)
+				}
+			}
+		}
+
+		parsed, _ := parseDotenv("f", text)
+		for name, value := range parsed.vars {
+			if name == "" || !fitsName(name) || !utf8.ValidString(value) || strings.Contains(value, "\r") {
+				t.Errorf("%q gives %q=%q", text, name, value)
+			}
+		}
+
+		if quoted, ok := quoteDotenv(text); ok {
+			got, problems := parseDotenv("f", "A="+quoted+"\nB=1")
+			if problems != nil || got.vars["A"] != text || got.lines["B"] != 2 {
+				t.Errorf("%q is written as %s, which reads back as %q, %v", text, quoted, got.vars, problems)
+			}
+		}
+	})
+}
