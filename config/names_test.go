@@ -50,6 +50,7 @@ func TestStrict(t *testing.T) {
 		{env{"A_ZZZ": "1", "A_YYY": "1"}, []string{"A_YYY" + unknown, "A_ZZZ" + unknown}},
 		{env{"A_PROT": "1"}, []string{"A_PROT" + unknown + "; hint: did you mean A_PORT?"}},
 		{env{"A_ports": "1"}, []string{"A_ports" + unknown + "; hint: did you mean A_PORTS?"}},
+		{env{"a_port": "1", "a_other": "1"}, []string{"a_port" + unknown + "; hint: did you mean A_PORT?"}},
 		{env{"A_PORT_FILE": "f"}, []string{"A_PORT_FILE" + unknown}},
 		{env{"A_MAIL_HOTS": "h"}, []string{"A_MAIL_HOTS" + unknown + "; hint: did you mean A_MAIL_HOST?"}},
 		{env{"A_S_0_HOTS": "h"}, []string{"A_S_0_HOTS" + unknown + "; hint: did you mean A_S_0_HOST?"}},

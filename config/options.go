@@ -82,8 +82,8 @@ func WithReport(r *Report) Option {
 }
 
 // Strict refuses any variable that starts with the prefix and that no field
-// reads, which catches misspelt names of optional settings. It is an error to
-// use it without [WithPrefix].
+// reads, and a known name written in lower case. That catches misspelt names of
+// optional settings. It is an error to use it without [WithPrefix].
 func Strict() Option {
 	return func(o *options) { o.strict = true }
 }
