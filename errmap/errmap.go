@@ -111,11 +111,7 @@ func (m *Mapper) translate(err error, callerLeft bool) (resp Response, bug error
 		return m.internal(), bug
 	}
 
-	for i, rule := range m.Rules {
-		resp, ok := rule(err)
-		if !ok {
-			continue
-		}
+	if resp, i := match(m.Rules, err); i >= 0 {
 		if resp.Status < 400 || resp.Status > 599 {
 			return m.internal(), fmt.Errorf("Rules[%d] gave status %d, want 400 to 599", i, resp.Status)
 		}

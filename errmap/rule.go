@@ -1,6 +1,9 @@
 package errmap
 
-import "errors"
+import (
+	"errors"
+	"reflect"
+)
 
 // A Rule returns the response for an error, or false if it does not know the
 // error. Most rules come from [Is] and [As].
@@ -9,15 +12,50 @@ import "errors"
 // hold anything: it should not copy that text into the response.
 type Rule func(error) (Response, bool)
 
+// match returns the response of the first rule that knows err, and the rule's
+// index, or -1.
+func match(rules []Rule, err error) (Response, int) {
+	for i, rule := range rules {
+		if resp, ok := rule(err); ok {
+			return resp, i
+		}
+	}
+	return Response{}, -1
+}
+
 // Is returns a rule that answers r to any error that matches target, as
 // [errors.Is] has it.
 func Is(target error, r Response) Rule {
-	return func(err error) (Response, bool) {
-		if errors.Is(err, target) {
+	canCompare := reflect.ValueOf(target).Comparable()
+	return func(err error) (resp Response, ok bool) {
+		if canCompare && is(err, target) || !canCompare && errors.Is(err, target) {
 			return r, true
 		}
-		return Response{}, false
+		return // naming the zero Response here would cost a copy of it
 	}
+}
+
+// is gives the answer of [errors.Is], for a target that can be compared, with
+// half as many type checks. That saves about what calling a Rule costs.
+func is(err, target error) bool {
+	for err != target { //nolint:errorlint // this is the unwrapping
+		switch e := err.(type) { //nolint:errorlint // likewise
+		case interface{ Is(error) bool }:
+			return errors.Is(err, target)
+		case interface{ Unwrap() error }:
+			err = e.Unwrap()
+		case interface{ Unwrap() []error }:
+			for _, branch := range e.Unwrap() {
+				if is(branch, target) {
+					return true
+				}
+			}
+			return false
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // As returns a rule for errors of type E, found as by [errors.As]. It calls f

@@ -59,7 +59,7 @@ type visit struct {
 // outcome returns the level and status for the access line, and an attribute
 // that says how the handler ended if it did not return.
 func (v *visit) outcome() (level slog.Level, status int, ending []slog.Attr) {
-	status, _ = response.Sent(&v.writer)
+	status, _ = v.writer.Sent()
 	switch {
 	case v.returned && status == 0:
 		status = http.StatusOK
@@ -87,7 +87,7 @@ func (m *Middleware) log(ctx context.Context, r *http.Request, v *visit) {
 		return
 	}
 
-	_, bytes := response.Sent(&v.writer)
+	_, bytes := v.writer.Sent()
 	if v.method == http.MethodHead {
 		bytes = 0 // the server accepts a body, and discards it
 	}

@@ -98,14 +98,3 @@ func subtract(attrs, others []slog.Attr) []slog.Attr {
 	}
 	return slices.DeleteFunc(attrs, func(a slog.Attr) bool { return has(others, a.Key) })
 }
-
-// mayClash reports whether attrs could print a key that is in others. Only
-// freezing attrs settles it, which is too costly to do for every line.
-func mayClash(attrs, others []slog.Attr) bool {
-	for i := range attrs {
-		if key := attrs[i].Key; key == "" || has(others, key) {
-			return true
-		}
-	}
-	return false
-}

@@ -30,6 +30,8 @@ type Options struct {
 	Extract func(context.Context) []slog.Attr
 }
 
+func (o *Options) idKey() string { return cmp.Or(o.IDKey, defaultIDKey) }
+
 // NewHandler returns a handler that adds the context's id and attributes to
 // each record and passes it to next. A nil opts means the zero [Options].
 //
@@ -93,90 +95,31 @@ func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 	}
 	s := scopeOf(ctx)
 	held := s.hold != nil && !h.writes(ctx, r.Level)
-
-	var addedBuf, loggedBuf [8]slog.Attr // keep the usual line off the heap
-	logged := loggedBuf[:0]
-	r.Attrs(func(a slog.Attr) bool {
-		logged = append(logged, a)
-		return true
-	})
 	opts := &h.opts
 	if s.relay != nil {
-		logged = subtract(logged, s.relay.added)
 		opts = s.relay.over(h.opts)
 	}
-	if len(h.groups) > 0 {
-		logged = append(loggedBuf[:0], h.nest(logged))
-	}
-	added := subtract(s.appendAttrs(ctx, addedBuf[:0], opts), h.top)
-	if held || mayClash(logged, added) {
-		logged = freeze(logged)
-		added = subtract(added, logged)
-	}
 
-	line := slog.NewRecord(r.Time, r.Level, r.Message, r.PC)
-	line.AddAttrs(added...)
-	line.AddAttrs(logged...)
+	var buf [4]slog.Attr // keeps the usual line off the heap
+	added := subtract(s.appendAttrs(ctx, buf[:0], opts), h.top)
+	if !held && s.relay == nil && len(h.groups) == 0 && canAppend(&r, added) {
+		r = r.Clone()
+		r.AddAttrs(added...)
+	} else {
+		added = h.rebuild(&r, added, s.relay, held)
+	}
 	if h.relays {
 		ctx = withRelay(ctx, opts, added)
 	}
 
 	if held {
-		s.hold.keep(heldLine{ctx, h, line})
+		s.hold.keep(&heldLine{ctx, h, r})
 		return nil
 	}
 	if r.Level >= slog.LevelError {
 		s.hold.flush()
 	}
-	return h.next.Handle(ctx, line)
-}
-
-// appendAttrs appends what the context gives to a line. Of two attributes with
-// one key, the one that comes first here is kept.
-func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Options) []slog.Attr {
-	if s.id != "" {
-		attrs = append(attrs, slog.String(opts.idKey(), s.id))
-	}
-	attrs = fill(attrs, s.attrs...)
-	if opts.Extract != nil {
-		for _, a := range freeze(opts.Extract(ctx)) {
-			attrs = fill(attrs, a)
-		}
-	}
-	if s.relay != nil {
-		attrs = fill(attrs, s.relay.withoutID()...)
-	}
-	if s.trace.parent != "" {
-		attrs = fill(attrs, slog.String("trace_id", s.trace.id()))
-	}
-	if s.id == "" && !opts.OmitMissingID {
-		attrs = fill(attrs, slog.String(opts.idKey(), missingID))
-	}
-	return attrs
-}
-
-func (o *Options) idKey() string { return cmp.Or(o.IDKey, defaultIDKey) }
-
-// nest returns the outermost group, with attrs at the end of the innermost.
-// All the groups share one allocation.
-func (h *handler) nest(attrs []slog.Attr) slog.Attr {
-	size := len(attrs) + len(h.groups) - 1
-	for _, g := range h.groups {
-		size += len(g.attrs)
-	}
-	buf := make([]slog.Attr, 0, size)
-
-	var nested [1]slog.Attr
-	for _, g := range slices.Backward(h.groups) {
-		start := len(buf)
-		buf = append(append(buf, g.attrs...), attrs...)
-		nested[0] = slog.Attr{Key: g.name, Value: slog.GroupValue(buf[start:]...)}
-		attrs = nested[:]
-		if len(buf) == start {
-			attrs = nil
-		}
-	}
-	return nested[0]
+	return h.next.Handle(ctx, r)
 }
 
 func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {

@@ -48,19 +48,20 @@ func Flush(ctx context.Context) { scopeOf(ctx).hold.flush() }
 const (
 	maxHeld = 256
 
-	// maxFlushWait limits how long a flush waits for the one before it. They
-	// may be on the same goroutine, if printing a held value logs an error,
-	// and lines out of order are better than a deadlock.
-	maxFlushWait = time.Second
+	// maxStall is how long a flush waits for an earlier one that writes
+	// nothing. The two are on one goroutine if printing a held value logs an
+	// error, and lines out of order are better than a deadlock.
+	maxStall = time.Second
 )
 
 // A recorder keeps the lines of one Hold. A nil recorder wants nothing and has
 // nothing to flush. No foreign code runs under its lock.
 type recorder struct {
 	released atomic.Bool
+	written  atomic.Int64 // shows that a flush is making progress
 
 	mu      sync.Mutex
-	lines   []heldLine    // once full, a ring that starts at dropped%maxHeld
+	lines   []*heldLine   // once full, a ring that starts at dropped%maxHeld
 	dropped int           // since the last flush
 	flushed chan struct{} // closed when the latest flush has been written
 }
@@ -75,7 +76,7 @@ func (r *recorder) open() bool { return r != nil && !r.released.Load() }
 
 func (r *recorder) wants(level slog.Level) bool { return level >= slog.LevelDebug && r.open() }
 
-func (r *recorder) keep(line heldLine) {
+func (r *recorder) keep(line *heldLine) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -110,10 +111,7 @@ func (r *recorder) flush() {
 	r.mu.Unlock()
 
 	if previous != nil {
-		select {
-		case <-previous:
-		case <-time.After(maxFlushWait):
-		}
+		r.await(previous)
 	}
 	if dropped > 0 {
 		oldest := dropped % maxHeld
@@ -122,11 +120,27 @@ func (r *recorder) flush() {
 	}
 	for _, line := range lines {
 		_ = line.from.next.Handle(withoutHold(line.ctx), line.record)
+		r.written.Add(1)
+	}
+}
+
+// await returns when an earlier flush has finished or has stalled.
+func (r *recorder) await(flushed <-chan struct{}) {
+	for {
+		before := r.written.Load()
+		select {
+		case <-flushed:
+			return
+		case <-time.After(maxStall):
+			if r.written.Load() == before {
+				return
+			}
+		}
 	}
 }
 
 // reportGap writes that some lines were lost before l.
-func (l heldLine) reportGap(dropped int) {
+func (l *heldLine) reportGap(dropped int) {
 	r := slog.NewRecord(l.record.Time, slog.LevelWarn, "older held lines were dropped", 0)
 	r.AddAttrs(slog.Int("dropped", dropped))
 	ungrouped := *l.from

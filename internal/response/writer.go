@@ -27,10 +27,7 @@ type Writer struct {
 
 // Sent returns the final status, or 0 if there is none yet, and the number of
 // body bytes written. A connection hijacked without a status counts as 101.
-//
-// It is not a method so that handlers do not see it: frameworks probe writers
-// for methods with names like these.
-func Sent(w *Writer) (status int, bytes int64) { return w.status, w.bytes }
+func (w *Writer) Sent() (status int, bytes int64) { return w.status, w.bytes }
 
 // Started reports whether a Writer at or beneath w has seen the response
 // begin, after which its status can no longer change.

@@ -1,0 +1,46 @@
+//go:build !race
+
+// The race detector makes the pools in slog's handlers drop buffers at random.
+
+package logctx_test
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/prumo/prumo/logctx"
+)
+
+func TestAllocations(t *testing.T) {
+	out := slog.NewJSONHandler(io.Discard, nil)
+	logger := slog.New(logctx.NewHandler(out, nil))
+	ctx := logctx.WithID(t.Context(), "r1")
+	line := func(l *slog.Logger, level slog.Level) func() {
+		return func() {
+			l.LogAttrs(ctx, level, "m", slog.String("a", "x"), slog.Int("b", 1), slog.Bool("c", true), slog.Int("d", 2))
+		}
+	}
+	h := logctx.Middleware{Logger: logger}.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+
+	tests := []struct {
+		name string
+		f    func()
+		most float64
+	}{
+		{"a line", line(logger, slog.LevelInfo), 0},
+		{"a line after With", line(logger.With("k", 1), slog.LevelInfo), 0},
+		{"a line through another library's handler", line(slog.New(logctx.NewHandler(foreign{out}, nil)), slog.LevelInfo), 0},
+		{"a line under groups", line(logger.WithGroup("g").With("k", 1).WithGroup("h"), slog.LevelInfo), 1},
+		{"a disabled line", line(logger, slog.LevelDebug), 0},
+		{"a request", func() { h.ServeHTTP(w, r) }, 8},
+	}
+	for _, tt := range tests {
+		if got := testing.AllocsPerRun(100, tt.f); got > tt.most {
+			t.Errorf("%s: %v allocations, want at most %v", tt.name, got, tt.most)
+		}
+	}
+}

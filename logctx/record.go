@@ -1,0 +1,107 @@
+package logctx
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+)
+
+// appendAttrs appends what the context gives to a line. Of two attributes with
+// one key, the one that comes first here is kept.
+func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Options) []slog.Attr {
+	if s.id != "" {
+		attrs = append(attrs, slog.String(opts.idKey(), s.id))
+	}
+	attrs = fill(attrs, s.attrs...)
+	if opts.Extract != nil {
+		for _, a := range freeze(opts.Extract(ctx)) {
+			attrs = fill(attrs, a)
+		}
+	}
+	if s.relay != nil {
+		attrs = fill(attrs, s.relay.withoutID()...)
+	}
+	if s.trace.parent != "" {
+		attrs = fill(attrs, slog.String("trace_id", s.trace.id()))
+	}
+	if s.id == "" && !opts.OmitMissingID {
+		attrs = fill(attrs, slog.String(opts.idKey(), missingID))
+	}
+	return attrs
+}
+
+// canAppend reports whether appending added to r gives the line that rebuild
+// would, as it does for most lines.
+func canAppend(r *slog.Record, added []slog.Attr) bool {
+	ok := true
+	r.Attrs(func(a slog.Attr) bool {
+		ok = !mayClash(a, added) && !mayBeGroup(a)
+		return ok
+	})
+	return ok
+}
+
+// rebuild replaces r by a record with the handler's groups around its
+// attributes, and with those of added that the caller did not log itself.
+// It returns the latter.
+func (h *handler) rebuild(r *slog.Record, added []slog.Attr, outer *relay, held bool) []slog.Attr {
+	var buf [8]slog.Attr
+	logged := slices.Grow(buf[:0], r.NumAttrs())
+	r.Attrs(func(a slog.Attr) bool {
+		logged = append(logged, a)
+		return true
+	})
+	if outer != nil {
+		logged = subtract(logged, outer.added)
+	}
+	if len(h.groups) > 0 {
+		logged = append(logged[:0], h.nest(logged))
+	}
+	if held || slices.ContainsFunc(logged, func(a slog.Attr) bool { return mayClash(a, added) }) {
+		logged = freeze(logged)
+		added = subtract(added, logged)
+	}
+
+	// Ours go before any group: slog's handlers garble the attribute that
+	// follows a group whose members were all dropped, as by ReplaceAttr.
+	at := slices.IndexFunc(logged, mayBeGroup)
+	if at < 0 {
+		at = len(logged)
+	}
+	*r = slog.NewRecord(r.Time, r.Level, r.Message, r.PC)
+	r.AddAttrs(logged[:at]...)
+	r.AddAttrs(added...)
+	r.AddAttrs(logged[at:]...)
+	return added
+}
+
+// mayClash reports whether a could print a key that is in others. Only freezing
+// it settles that, which is too costly to do for every line.
+func mayClash(a slog.Attr, others []slog.Attr) bool { return a.Key == "" || has(others, a.Key) }
+
+func mayBeGroup(a slog.Attr) bool {
+	kind := a.Value.Kind()
+	return kind == slog.KindGroup || kind == slog.KindLogValuer
+}
+
+// nest returns the outermost group, with attrs at the end of the innermost.
+// All the groups share one allocation.
+func (h *handler) nest(attrs []slog.Attr) slog.Attr {
+	size := len(attrs) + len(h.groups) - 1
+	for _, g := range h.groups {
+		size += len(g.attrs)
+	}
+	buf := make([]slog.Attr, 0, size)
+
+	var nested [1]slog.Attr
+	for _, g := range slices.Backward(h.groups) {
+		start := len(buf)
+		buf = append(append(buf, g.attrs...), attrs...)
+		nested[0] = slog.Attr{Key: g.name, Value: slog.GroupValue(buf[start:]...)}
+		attrs = nested[:]
+		if len(buf) == start {
+			attrs = nil
+		}
+	}
+	return nested[0]
+}
