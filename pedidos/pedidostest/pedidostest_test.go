@@ -75,7 +75,7 @@ func TestContractCatchesFaultyRepositories(t *testing.T) {
 			return false, nil
 		}}},
 		{"matches ids by prefix", desconhecido, &faulty{existe: func(_ context.Context, _ repo, id string) (bool, error) {
-			return strings.HasPrefix("p1", id), nil
+			return strings.HasPrefix(p1.ID, id), nil
 		}}},
 		{"returns a zero order for an unknown id", desconhecido, &faulty{buscar: func(context.Context, repo, string) (pedidos.Pedido, error) {
 			return pedidos.Pedido{}, nil
