@@ -68,11 +68,11 @@ func (t *tour) exchange(client *http.Client, base string, header http.Header, bo
 		return err
 	}
 	req.Header = header
-	shown := "POST /pedidos " + body
+	shown := []string{"POST /pedidos " + body}
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		shown += "  " + name + ": " + header.Get(name)
+		shown = append(shown, name+": "+header.Get(name))
 	}
-	t.show("request", shown)
+	t.show("request", strings.Join(shown, "  "))
 
 	resp, err := client.Do(req)
 	if err != nil {

@@ -110,6 +110,9 @@ func (c *client) do(req *http.Request) ([]byte, error) {
 	if err := retry.CheckResponse(resp); err != nil {
 		// Only a problem document is passed on: a proxy's page is not ours to show.
 		p := &problem{Status: resp.StatusCode}
+		if p.Status < http.StatusBadRequest {
+			p.Status = http.StatusInternalServerError // a redirect has no exit code of its own
+		}
 		if resp.Header.Get("Content-Type") != "application/problem+json" || json.Unmarshal(body, p) != nil {
 			p.Detail = fmt.Sprintf("resposta inesperada (HTTP %d); confira PEDIDOS_URL", resp.StatusCode)
 		}

@@ -1,0 +1,158 @@
+//go:build unix
+
+package drills
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// How is a deploy rolled back, and what of the data?
+
+func TestKillUnderLoadLosesNothing(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		hook := newWebhook(t)
+		env := environment(db, hook)
+		var accepted []string
+		for round := range 10 {
+			if round == 9 {
+				hook.misbehave(hanging) // so that some jobs are sure to die running
+			}
+			calls := len(hook.received())
+			s := start(t, env)
+			busy := s.underLoad(fmt.Sprint("round", round))
+			eventually(t, "a delivery", func() bool { return len(hook.received()) > calls })
+			s.signal(syscall.SIGKILL)
+			s.wantExit(-1)
+			for id, a := range busy.stop() {
+				if a.status == http.StatusCreated {
+					accepted = append(accepted, id)
+				}
+			}
+		}
+		stuck := db.count("river_job WHERE state = 'running'")
+		if stuck == 0 {
+			t.Fatal("no job was killed while running, so the drill proves less than it says")
+		}
+
+		hook.misbehave(nil)
+		restarted := time.Now()
+		s := start(t, env)
+		for _, id := range accepted {
+			s.want(http.StatusOK, s.get("/pedidos/"+id))
+		}
+		db.wantCount("river_job", db.count("pedidos"))
+		hook.awaitOrders(90*time.Second-time.Since(restarted), accepted...)
+		t.Logf("%d orders, %d jobs killed while running, all notified %v after the restart",
+			len(accepted), stuck, time.Since(restarted).Round(time.Second))
+	})
+}
+
+func TestSIGTERMUnderLoadDropsNoAcceptedRequest(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		hook := newWebhook(t)
+		env := environment(db, hook, "APP_TIMEOUT=20")
+		s := start(t, env)
+
+		// Two callers are caught early: one has only connected, one is in mid-body.
+		sentBefore := map[string]int{"connected": 0, "uploading": len(rawPost("uploading")) - 5}
+		conns := map[string]net.Conn{}
+		for id, n := range sentBefore {
+			conns[id] = s.dial(rawPost(id)[:n])
+		}
+		busy := s.underLoad("busy")
+		s.signal(syscall.SIGTERM)
+		eventually(t, "the stop to begin", func() bool { return len(s.log("stopping")) > 0 })
+
+		var accepted []string
+		for id, conn := range conns {
+			fmt.Fprint(conn, rawPost(id)[sentBefore[id]:])
+			s.want(http.StatusCreated, readAnswer(conn))
+			accepted = append(accepted, id)
+		}
+		s.wantExit(0)
+		for id, a := range busy.stop() {
+			if a.status != 0 { // 0 is a connection that came too late, and stored nothing
+				s.want(http.StatusCreated, a)
+				accepted = append(accepted, id)
+			}
+		}
+		db.wantCount("pedidos", len(accepted))
+
+		next := start(t, env)
+		hook.awaitOrders(90*time.Second, accepted...)
+		next.stop()
+		if got := len(hook.received()); got != len(accepted) {
+			t.Errorf("%d notifications for %d orders: the stop cut some short", got, len(accepted))
+		}
+	})
+}
+
+func TestStartsOnTheNextReleasesSchema(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		hook := newWebhook(t)
+		s := start(t, environment(db, hook))
+		s.want(http.StatusCreated, s.post("old"))
+		s.stop()
+
+		db.exec("ALTER TABLE pedidos ADD COLUMN moeda TEXT NOT NULL DEFAULT 'BRL'")
+		db.exec("INSERT INTO goose_db_version (version_id, is_applied) SELECT max(version_id) + 1, true FROM goose_db_version")
+		db.exec("INSERT INTO river_migration (line, version) SELECT 'main', max(version) + 1 FROM river_migration")
+
+		s = start(t, environment(db, hook))
+		s.want(http.StatusOK, s.get("/pedidos/old"))
+		s.want(http.StatusCreated, s.post("new"))
+		hook.awaitOrders(patience, "old", "new")
+	})
+}
+
+// The fixtures are what the first release stored, with two times changed so that
+// the keys never expire and the pending job is due. Never regenerate them: add
+// a pair for each release that changes the schema.
+func TestFirstSchemaOpensWhole(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		if db.cluster != nil {
+			db.exec(string(readFile(t, "testdata/v1.postgres.sql")))
+		} else if err := os.WriteFile(db.path, readFile(t, "testdata/v1.sqlite"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		hook := newWebhook(t)
+		env := environment(db, hook)
+		s := start(t, env)
+
+		for path, want := range map[string]string{
+			"entregue":          `{"id":"entregue","cliente":"ana","total":50.00}`,
+			"abandonado":        `{"id":"abandonado","cliente":"bia","total":0.01}`,
+			"pendente%2F%C3%A7": `{"id":"pendente/ç","cliente":"José 🧱","total":92233720368547758.07}`,
+		} {
+			if got := s.want(http.StatusOK, s.get("/pedidos/"+path)).body; strings.TrimSpace(got) != want {
+				t.Errorf("order = %s, want %s", got, want)
+			}
+		}
+		s.want(http.StatusCreated, s.post("entregue", "Idempotency-Key", "k-entregue"))
+		s.want(http.StatusConflict, s.post("entregue"))
+
+		hook.awaitOrders(patience, "pendente/ç")
+		launch(t, env, "pedidosd", "requeue", "all").wantExit(0)
+		hook.awaitOrders(patience, "abandonado")
+		calls := hook.received()
+		if len(calls) != 2 || calls[0].requestID != "req-pendente" || calls[0].Destinatario != "José 🧱" {
+			t.Errorf("calls = %+v, want the pending notification as it was stored, then the abandoned one", calls)
+		}
+	})
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}

@@ -1,0 +1,139 @@
+//go:build unix
+
+package drills
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prumo/prumo/examples/internal/pgtest"
+)
+
+// Has every outside call a timeout and a retry policy?
+
+const retrying = "database call failed; retrying"
+
+func TestStartGivesUpOnAFrozenDatabase(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		db.freeze()
+		p := launch(t, environment(db, nil, "APP_TIMEOUT=0.3"), "pedidosd")
+		p.wantExit(75)
+		if got := len(p.log(retrying)); got != 3 {
+			t.Errorf("%d retries, want 3", got)
+		}
+	})
+}
+
+func TestStartWaitsForADatabaseThatIsLate(t *testing.T) {
+	drill(t)
+	db := newPostgres(t)
+	thaw := db.freeze()
+	patient := launch(t, environment(db, nil, "APP_TIMEOUT=2"), "pedidosd")
+	cancelled := launch(t, environment(db, nil, "APP_TIMEOUT=2"), "pedidosd")
+	eventually(t, "a retry", func() bool { return len(patient.log(retrying)) > 0 && len(cancelled.log(retrying)) > 0 })
+
+	cancelled.signal(syscall.SIGTERM)
+	cancelled.wantExit(0)
+	thaw()
+	s := patient.listening()
+	s.want(http.StatusOK, s.get("/readyz"))
+}
+
+func TestStartDoesNotRetryAWrongPassword(t *testing.T) {
+	drill(t)
+	db := newPostgres(t)
+	db.url = strings.Replace(db.url, pgtest.Password, "hunter2", 1)
+	p := launch(t, environment(db, nil), "pedidosd")
+	p.wantExit(70)
+	if stderr := p.stderr.String(); len(p.log(retrying)) > 0 || !strings.Contains(stderr, "password authentication failed") {
+		t.Errorf("%d retries and the message %q, want none and the cause", len(p.log(retrying)), stderr)
+	}
+}
+
+func TestCallsToADeadWebhookStayBounded(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		const orders, workers, breakerFailures, cooldown = 300, 64, 5, 2 * time.Second
+		hook := newWebhook(t)
+		hook.misbehave(answering(http.StatusInternalServerError))
+		s := start(t, environment(db, hook))
+		var ids []string
+		for i := range orders {
+			ids = append(ids, fmt.Sprint("p", i))
+			s.want(http.StatusCreated, s.post(ids[i]))
+		}
+		// Unchecked, every job would have called by the time it is put back.
+		eventually(t, "jobs to be put back uncalled", func() bool {
+			return db.count("river_job WHERE metadata ->> 'snoozes' IS NOT NULL") > 0
+		})
+
+		calls := hook.received()
+		probes := int(time.Since(calls[0].at) / cooldown)
+		if limit := breakerFailures + workers + probes; len(calls) > limit {
+			t.Errorf("%d calls for %d orders, want at most %d", len(calls), orders, limit)
+		}
+		t.Logf("%d calls for %d orders in %v", len(calls), orders, time.Since(calls[0].at).Round(time.Second))
+
+		hook.misbehave(nil)
+		back := time.Now()
+		hook.awaitOrders(patience, ids...)
+		t.Logf("the backlog cleared in %v", time.Since(back).Round(100*time.Millisecond))
+	})
+}
+
+func TestWebhooksRetryAfterIsObeyedAndCostsNoAttempt(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		hook := newWebhook(t)
+		hook.misbehave(answering(http.StatusTooManyRequests, "Retry-After", "3"))
+		s := start(t, environment(db, hook))
+		s.want(http.StatusCreated, s.post("p1"))
+		eventually(t, "the first call", func() bool { return len(hook.received()) > 0 })
+		hook.misbehave(nil)
+		hook.awaitOrders(patience, "p1")
+
+		if calls := hook.received(); calls[1].at.Sub(calls[0].at) < 3*time.Second-10*time.Millisecond {
+			t.Errorf("called again after %v, want 3s", calls[1].at.Sub(calls[0].at))
+		}
+		db.wantCount("river_job WHERE attempt = 1", 1)
+	})
+}
+
+func TestAbandonedNotificationCanBeListedAndRequeued(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		hook := newWebhook(t)
+		hook.misbehave(answering(http.StatusBadRequest))
+		env := environment(db, hook)
+		s := start(t, env)
+		s.want(http.StatusCreated, s.post("p1", "X-Request-Id", "req-1"))
+		eventually(t, "the job to be near its end", func() bool {
+			db.exec("UPDATE river_job SET max_attempts = attempt + 1 WHERE state <> 'running'") // skips a day
+			return db.count("river_job WHERE max_attempts < 10") == 1
+		})
+		eventually(t, "the job to be given up on", func() bool {
+			return db.count("river_job WHERE state = 'discarded'") == 1 && len(s.log("notification abandoned")) > 0
+		})
+		if got := s.log("notification abandoned")[0]; got.Level != "ERROR" || got.ID != "req-1" {
+			t.Errorf("log record = %+v, want one at ERROR with the request's id", got)
+		}
+
+		list := launch(t, env, "pedidosd", "abandoned")
+		list.wantExit(0)
+		var listed struct {
+			Job             json.Number
+			Mensagem, Error string
+		}
+		if err := json.Unmarshal([]byte(list.stdout.String()), &listed); err != nil ||
+			listed.Mensagem != "pedido p1 recebido" || !strings.Contains(listed.Error, "400") {
+			t.Fatalf("listed %s (%v), want the notification and its error", &list.stdout, err)
+		}
+
+		hook.misbehave(nil)
+		launch(t, env, "pedidosd", "requeue", listed.Job.String()).wantExit(0)
+		hook.awaitOrders(patience, "p1")
+		launch(t, env, "pedidosd", "requeue", listed.Job.String()).wantExit(66)
+	})
+}

@@ -1,0 +1,154 @@
+//go:build unix
+
+package drills
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// client makes a connection for each request, so that it never sends one twice.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+
+// An answer has status 0 and an err if the request got none.
+type answer struct {
+	status int
+	header http.Header
+	body   string
+	took   time.Duration
+	err    error
+}
+
+func (a answer) String() string { return fmt.Sprintf("%d %s %v", a.status, a.body, a.err) }
+
+// do sends a request with the token, and the headers given as name, value.
+func (s *service) do(method, path, body string, headers ...string) answer {
+	req, err := http.NewRequest(method, "http://"+s.addr+path, strings.NewReader(body))
+	if err != nil {
+		return answer{err: err}
+	}
+	req.Header.Set("Authorization", "Bearer "+token)
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	began := time.Now()
+	a := read(client.Do(req))
+	a.took = time.Since(began)
+	return a
+}
+
+func order(id string) string { return fmt.Sprintf(`{"id":%q,"cliente":"ana","total":50.00}`, id) }
+
+func (s *service) post(id string, headers ...string) answer {
+	return s.do(http.MethodPost, "/pedidos", order(id), headers...)
+}
+
+func (s *service) get(path string) answer { return s.do(http.MethodGet, path, "") }
+
+func (s *service) want(status int, a answer) answer {
+	s.t.Helper()
+	if a.status != status || a.err != nil {
+		s.t.Fatalf("answer = %v, want %d", a, status)
+	}
+	return a
+}
+
+// concurrently counts the statuses of n requests that are released together.
+func concurrently(n int, request func(i int) answer) map[int]int {
+	answers, release := make([]answer, n), make(chan struct{})
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() {
+			<-release
+			answers[i] = request(i)
+		})
+	}
+	close(release)
+	wg.Wait()
+	statuses := map[int]int{}
+	for _, a := range answers {
+		statuses[a.status]++
+	}
+	return statuses
+}
+
+// A load posts new orders from several clients, until it is stopped or its
+// service no longer answers.
+type load struct {
+	mu       sync.Mutex
+	answers  map[string]answer // by order id
+	accepted atomic.Int64
+	halt     atomic.Bool
+	clients  sync.WaitGroup
+}
+
+func (s *service) underLoad(prefix string) *load {
+	l := &load{answers: map[string]answer{}}
+	for c := range 8 {
+		l.clients.Go(func() {
+			for i := 0; i < 1000 && !l.halt.Load(); i++ {
+				id := fmt.Sprintf("%s-%d-%d", prefix, c, i)
+				a := s.post(id)
+				l.mu.Lock()
+				l.answers[id] = a
+				l.mu.Unlock()
+				switch a.status {
+				case http.StatusCreated:
+					l.accepted.Add(1)
+				case 0:
+					return
+				}
+			}
+		})
+	}
+	s.t.Cleanup(func() { l.stop() })
+	eventually(s.t, "the load to build up", func() bool { return l.accepted.Load() >= 50 })
+	return l
+}
+
+func (l *load) stop() map[string]answer {
+	l.halt.Store(true)
+	l.clients.Wait()
+	return maps.Clone(l.answers)
+}
+
+// rawPost is the bytes of a request, for drills that send it in pieces.
+func rawPost(id string) string {
+	return fmt.Sprintf("POST /pedidos HTTP/1.1\r\nHost: drill\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+		token, len(order(id)), order(id))
+}
+
+// dial connects and sends text.
+func (s *service) dial(text string) *net.TCPConn {
+	s.t.Helper()
+	conn, err := net.Dial("tcp", s.addr)
+	if err == nil {
+		s.t.Cleanup(func() { conn.Close() })
+		_, err = io.WriteString(conn, text)
+	}
+	if err != nil || conn.SetDeadline(time.Now().Add(patience)) != nil {
+		s.t.Fatal(err)
+	}
+	return conn.(*net.TCPConn)
+}
+
+func readAnswer(conn net.Conn) answer {
+	return read(http.ReadResponse(bufio.NewReader(conn), nil))
+}
+
+func read(resp *http.Response, err error) answer {
+	if err != nil {
+		return answer{err: err}
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	return answer{status: resp.StatusCode, header: resp.Header, body: string(text), err: err}
+}
