@@ -113,7 +113,7 @@ func (m *Mapper) translate(err error, callerLeft bool) (resp Response, bug error
 
 	if resp, i := match(m.Rules, err); i >= 0 {
 		if resp.Status < 400 || resp.Status > 599 {
-			return m.internal(), fmt.Errorf("Rules[%d] gave status %d, want 400 to 599", i, resp.Status)
+			return m.internal(), fmt.Errorf("the rule at index %d gave status %d, want 400 to 599", i, resp.Status)
 		}
 		if resp.RetryAfter <= 0 && (resp.Status == http.StatusTooManyRequests || resp.Status == http.StatusServiceUnavailable) {
 			resp.RetryAfter = retryAfter(err)

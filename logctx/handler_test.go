@@ -149,7 +149,7 @@ func (brokenWriter) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
 
 func TestHandlerCalledDirectly(t *testing.T) {
 	r := slog.NewRecord(time.Time{}, slog.LevelInfo, "m", 0)
-	for _, key := range strings.Split("abcdefgh", "") { // one by one, to leave spare capacity
+	for key := range strings.SplitSeq("abcdefgh", "") { // one by one, to leave spare capacity
 		r.AddAttrs(slog.Int(key, 1))
 	}
 

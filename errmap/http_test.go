@@ -1,0 +1,129 @@
+package errmap_test
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/prumo/prumo/errmap"
+)
+
+func panicOf(f func()) (v any) {
+	defer func() { v = recover() }()
+	f()
+	return nil
+}
+
+func TestHandlerAnswersErrors(t *testing.T) {
+	m, log := newMapper()
+	w := httptest.NewRecorder()
+	m.Recover(m.Handler(func(http.ResponseWriter, *http.Request) error { return errSecret })).ServeHTTP(w, get())
+	if body := w.Body.String(); w.Code != 500 || !strings.Contains(body, `"detail":"internal error"`) || strings.Contains(body, "hunter2") {
+		t.Errorf("got %d %s, want the fixed 500", w.Code, body)
+	}
+	if line := log.only(t); fmt.Sprint(line["error"]) != "password=hunter2" || line["stack"] != nil || line["aborted"] != nil {
+		t.Errorf("logged %v, want the error and no more", line)
+	}
+}
+
+func TestHandlerLeavesSuccessAlone(t *testing.T) {
+	m, log := newMapper()
+	w := httptest.NewRecorder()
+	m.Handler(func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("ETag", `"1"`)
+		_, err := io.WriteString(w, "ok")
+		return err
+	}).ServeHTTP(w, get())
+	if w.Code != 200 || w.Body.String() != "ok" || w.Header().Get("ETag") == "" || len(log.lines) > 0 {
+		t.Errorf("got %d %v %q, and logged %v", w.Code, w.Header(), w.Body, log.lines)
+	}
+}
+
+type unprintable struct{}
+
+func (unprintable) String() string { panic(unprintable{}) }
+
+func TestAnyPanicIs500(t *testing.T) {
+	tests := []struct {
+		value any
+		want  string
+	}{
+		{"hunter2", "panic: hunter2"},
+		{errDuplicate, "panic: duplicate"},
+		{[]int{1}, "panic: [1]"},
+		{nil, "panic: panic called with nil argument"},
+		{fmt.Errorf("x: %w", http.ErrAbortHandler), "panic: x: net/http: abort Handler"},
+		{cycles()[0], "panic: *errmap_test.odd: the error wraps itself"},
+		{unprintable{}, "panic: unprintable errmap_test.unprintable"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.want, func(t *testing.T) {
+			m, log := newMapper(always(duplicate))
+			w := httptest.NewRecorder()
+			m.Recover(m.Handler(func(http.ResponseWriter, *http.Request) error { panic(tt.value) })).ServeHTTP(w, get().WithContext(cancelled(t)))
+
+			if w.Code != 500 || !strings.Contains(w.Body.String(), `"detail":"internal error"`) {
+				t.Errorf("got %d %s, want the fixed 500", w.Code, w.Body)
+			}
+			line := log.only(t)
+			if line["level"] != slog.LevelError || !strings.HasPrefix(fmt.Sprint(line["error"]), tt.want) {
+				t.Errorf("logged %q at %v, want %q at Error", line["error"], line["level"], tt.want)
+			}
+			if stack := fmt.Sprint(line["stack"]); !strings.Contains(stack, "TestAnyPanicIs500.func1.1") {
+				t.Errorf("the stack does not show the handler:\n%s", stack)
+			}
+		})
+	}
+}
+
+func TestAbortPassesUnlogged(t *testing.T) {
+	m, log := newMapper()
+	w := httptest.NewRecorder()
+	h := m.Handler(func(http.ResponseWriter, *http.Request) error { panic(http.ErrAbortHandler) })
+	if v := panicOf(func() { h.ServeHTTP(w, get()) }); v != any(http.ErrAbortHandler) || len(log.lines) > 0 || w.Body.Len() > 0 {
+		t.Errorf("panicked with %v, logged %v and wrote %q, want ErrAbortHandler alone", v, log.lines, w.Body)
+	}
+}
+
+func TestFailureAfterTheStartAborts(t *testing.T) {
+	endings := map[string]func(*errmap.Mapper, http.ResponseWriter, *http.Request) error{
+		"returned": func(*errmap.Mapper, http.ResponseWriter, *http.Request) error { return errSecret },
+		"panicked": func(*errmap.Mapper, http.ResponseWriter, *http.Request) error { panic(errSecret) },
+		"written through a wrapper": func(m *errmap.Mapper, w http.ResponseWriter, r *http.Request) error {
+			m.Write(wrapper{w}, r, errSecret)
+			return nil
+		},
+	}
+	for name, end := range endings {
+		t.Run(name, func(t *testing.T) {
+			m, log := newMapper()
+			w := httptest.NewRecorder()
+			h := m.Recover(m.Handler(func(w http.ResponseWriter, r *http.Request) error {
+				_, _ = io.WriteString(w, "half")
+				return end(m, w, r)
+			}))
+			if v := panicOf(func() { h.ServeHTTP(w, get()) }); v != any(http.ErrAbortHandler) || w.Body.String() != "half" {
+				t.Errorf("panicked with %v after %q, want ErrAbortHandler after half", v, w.Body)
+			}
+			if line := log.only(t); line["aborted"] != true || !strings.Contains(fmt.Sprint(line["error"]), "hunter2") {
+				t.Errorf("logged %v, want the error, and aborted", line)
+			}
+		})
+	}
+}
+
+func TestTooLargeClosesOnlyAnHTTP1Connection(t *testing.T) {
+	for major, want := range map[int]string{1: "close", 2: ""} {
+		m, _ := newMapper()
+		w, r := httptest.NewRecorder(), get()
+		r.ProtoMajor = major
+		m.Write(w, r, &http.MaxBytesError{})
+		if got := w.Result().Header.Get("Connection"); got != want {
+			t.Errorf("HTTP/%d: Connection = %q, want %q", major, got, want)
+		}
+	}
+}
