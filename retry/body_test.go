@@ -42,10 +42,10 @@ func TestDrainIsBoundedInBytes(t *testing.T) {
 func TestDrainIsBoundedInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stalled, _ := io.Pipe()
-		start := time.Now()
-		discardOf(t, stalled)
-		if took := time.Since(start); took != 250*ms {
-			t.Errorf("took %v, want 250ms", took)
+		start, closes := time.Now(), 0
+		discardOf(t, onClose{stalled, func() { closes++; stalled.Close() }})
+		if took := time.Since(start); took != 250*ms || closes != 1 {
+			t.Errorf("took %v and closed %d times, want 250ms and once", took, closes)
 		}
 	})
 }

@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// token is one retry in a Budget's own unit. The unit is an integer because
-	// ten float64 tenths fall just short of one.
-	token = 1e9
+	// token is one retry in a Budget's own unit. Counting in integers makes ten
+	// tenths add up to one, which as floats they do not. The small factors do the
+	// same for thirds, sevenths and ninths.
+	token = 9 * 7 * 1e7
 
 	// maxTokens keeps the sum of any two amounts within an int64.
 	maxTokens = 1 << 32

@@ -43,12 +43,14 @@ func TestBudgetAccounts(t *testing.T) {
 	}
 }
 
-func TestTenTenthsBuyARetry(t *testing.T) {
-	p := retry.Policy{Budget: retry.NewBudget(0.1, 1), Sleep: noSleep}
-	for range 2 {
-		gaveUp(t, retry.Do(t.Context(), p, play(errRefused).op), 2, retry.ErrBudget, errRefused)
-		for range 10 {
-			_ = retry.Do(t.Context(), p, play(nil).op)
+func TestFractionsAddUpToARetry(t *testing.T) {
+	for ratio, successes := range map[float64]int{0.1: 10, 0.01: 100, 1.0 / 6: 6, 1.0 / 3: 3, 1.0 / 7: 7, 1.0 / 9: 9} {
+		p := retry.Policy{Budget: retry.NewBudget(ratio, 1), Sleep: noSleep}
+		for range 2 {
+			gaveUp(t, retry.Do(t.Context(), p, play(errRefused).op), 2, retry.ErrBudget, errRefused)
+			for range successes {
+				_ = retry.Do(t.Context(), p, play(nil).op)
+			}
 		}
 	}
 }
@@ -104,9 +106,9 @@ func TestBudgetInAnOutageAndInABrownout(t *testing.T) {
 
 func TestBudgetLosesNoUpdateAmongGoroutines(t *testing.T) {
 	const goroutines, each, burst = 32, 200, 5000
-	p := retry.Policy{Budget: retry.NewBudget(0.5, burst), Sleep: noSleep}
+	p := retry.Policy{Budget: retry.NewBudget(0.01, burst), Sleep: noSleep}
 	var attempts atomic.Int64
-	hammer := func(err error) {
+	hammer := func(err error, each int) {
 		var wg sync.WaitGroup
 		for range goroutines {
 			wg.Go(func() {
@@ -117,12 +119,12 @@ func TestBudgetLosesNoUpdateAmongGoroutines(t *testing.T) {
 		}
 		wg.Wait()
 	}
-	hammer(retry.Transient(errNotFound))
+	hammer(retry.Transient(errNotFound), each)
 	if retries := attempts.Load() - goroutines*each; retries != burst || p.Budget.Tokens() != 0 {
 		t.Errorf("%d retries left %v tokens, want %d and 0", retries, p.Budget.Tokens(), burst)
 	}
-	hammer(nil)
-	if got, want := p.Budget.Tokens(), 0.5*goroutines*each; got != want {
+	hammer(nil, 10_000)
+	if got, want := p.Budget.Tokens(), 0.01*goroutines*10_000; got != want {
 		t.Errorf("Tokens() = %v, want %v", got, want)
 	}
 }
@@ -169,6 +171,18 @@ func TestBudgetAccountsOfHTTP(t *testing.T) {
 		resp, _ := (&retry.Transport{Base: s, Policy: p}).RoundTrip(s.request(t.Context(), "PUT"))
 		if s.finish(t, resp); p.Budget.Tokens() != step.tokens {
 			t.Fatalf("after %v: Tokens() = %v, want %v", step.replies, p.Budget.Tokens(), step.tokens)
+		}
+	}
+}
+
+func TestBudgetEarnsExactlyItsRatio(t *testing.T) {
+	for percent := range 100 {
+		ratio := float64(percent) / 100
+		p := retry.Policy{Budget: retry.NewBudget(ratio, 1), Sleep: noSleep}
+		_ = retry.Do(t.Context(), p, play(errRefused).op)
+		_ = retry.Do(t.Context(), p, play(nil).op)
+		if got := p.Budget.Tokens(); got != ratio {
+			t.Errorf("Tokens() = %v, want %v", got, ratio)
 		}
 	}
 }

@@ -42,6 +42,7 @@ func TestIsTransient(t *testing.T) {
 	lasting := []error{
 		errNotFound, context.Canceled, get(context.Canceled), &net.OpError{Op: "dial", Err: context.Canceled},
 		io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, errors.Join(get(errNotFound), io.EOF), get(nil), get(opaque{errNotFound}),
+		get(errors.New(`malformed HTTP response "http2: client connection lost"`)),
 		errors.New("http: server closed idle connection"), errors.New("connection refused"),
 		socket(syscall.EACCES), socket(syscall.EMFILE), socket(10013), os.ErrNotExist,
 		&net.OpError{Op: "dial", Err: &net.DNSError{IsNotFound: true}}, &net.AddrError{Err: "missing port"},

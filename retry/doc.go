@@ -34,7 +34,7 @@
 //
 // # HTTP
 //
-// [Transport] applies a Policy inside an [net/http.Client]. It repeats only
+// [Transport] applies a Policy inside a [net/http.Client]. It repeats only
 // requests that are safe to repeat, and obeys Retry-After. [CheckResponse]
 // turns a response into an error that this package can classify.
 //

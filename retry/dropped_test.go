@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log"
@@ -8,7 +9,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/prumo/prumo/retry"
 )
@@ -44,20 +47,33 @@ func hangUp(text string, reset bool) peer {
 	}
 }
 
+// HTTP/2 frames begin with a length (3 bytes), a type, flags and a stream (4).
+const (
+	settings    = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	resetStream = "\x00\x00\x04\x03\x00" // the stream and an error code follow
+)
+
+// awaitHeaders reads frames up to the next request, and returns its stream.
+func awaitHeaders(r io.Reader) (stream string, ok bool) {
+	const headersType = 1
+	head := make([]byte, 9)
+	for head[3] != headersType {
+		if _, err := io.ReadFull(r, head); err != nil {
+			return "", false
+		}
+		_, _ = io.CopyN(io.Discard, r, int64(head[1])<<8|int64(head[2]))
+	}
+	return string(head[5:]), true
+}
+
 // sendFrames answers an HTTP/2 request with raw frames, and closes the connection.
 func sendFrames(frames string) peer {
-	const settings, headersType = "\x00\x00\x00\x04\x00\x00\x00\x00\x00", 1
 	return func(t *testing.T) (string, *http.Transport) {
 		srv, base := serve(t, false, func(w http.ResponseWriter, _ *http.Request) {
 			conn, rw, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
 			_, _ = rw.Discard(len("SM\r\n\r\n")) // the server took the rest of the preface for a request
-			for head := make([]byte, 9); head[3] != headersType; {
-				if _, err := io.ReadFull(rw, head); err != nil {
-					return
-				}
-				_, _ = rw.Discard(int(head[1])<<8 | int(head[2]))
-			}
+			awaitHeaders(rw)
 			_, _ = io.WriteString(conn, settings+frames)
 			_ = conn.(*net.TCPConn).CloseWrite()
 			_, _ = io.Copy(io.Discard, conn)
@@ -78,7 +94,7 @@ func stall(http2 bool) peer {
 }
 
 func TestErrorsFromRealSockets(t *testing.T) {
-	const resetStream1 = "\x00\x00\x04\x03\x00\x00\x00\x00\x01\x00\x00\x00" // the error code follows
+	const resetStream1 = resetStream + "\x00\x00\x00\x01" + "\x00\x00\x00" // and the last byte of the code
 	tests := []struct {
 		name      string
 		peer      peer
@@ -148,4 +164,31 @@ func TestErrorsKnownOnlyByTheirText(t *testing.T) {
 			t.Errorf("%q is not transient", text)
 		}
 	}
+}
+
+// net/http retries a refused stream by itself, for about a minute.
+func TestRefusedStreamIsTransient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var protocols http.Protocols
+		protocols.SetUnencryptedHTTP2(true)
+		base := &http.Transport{Protocols: &protocols, DialContext: func(context.Context, string, string) (net.Conn, error) {
+			client, server := net.Pipe()
+			go func() {
+				_, _ = io.CopyN(io.Discard, server, int64(len("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")))
+				for greeting := settings; ; greeting = "" {
+					stream, ok := awaitHeaders(server)
+					if !ok {
+						return
+					}
+					go func() { _, _ = io.WriteString(server, greeting+resetStream+stream+"\x00\x00\x00\x07") }()
+				}
+			}()
+			return client, nil
+		}}
+		defer base.CloseIdleConnections()
+		_, err := (&http.Client{Transport: base}).Do(newRequest(t.Context(), "GET", nil))
+		if !retry.IsTransient(err) || !strings.Contains(err.Error(), "REFUSED_STREAM") {
+			t.Errorf("Do() = %v, want a transient REFUSED_STREAM", err)
+		}
+	})
 }

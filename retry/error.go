@@ -44,6 +44,7 @@ type Error struct {
 
 	detail     string // what Reason alone would leave puzzling in a log
 	retryAfter time.Duration
+	timedOut   bool // the last call outlasted AttemptTimeout, whatever Last says
 }
 
 // Error says how many calls were made, why no more, and how the last failed.
@@ -78,7 +79,7 @@ func (e *Error) RetryAfter() time.Duration { return e.retryAfter }
 // Timeout reports whether the loop or its last call ran out of time, unless
 // the caller cancelled. [net/url.Error.Timeout] relies on this method.
 func (e *Error) Timeout() bool {
-	return !errors.Is(e.Reason, context.Canceled) && (isTimeout(e.Reason) || isTimeout(e.Last))
+	return !errors.Is(e.Reason, context.Canceled) && (e.timedOut || isTimeout(e.Reason) || isTimeout(e.Last))
 }
 
 func (e *Error) transient() bool { return false }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -137,4 +138,17 @@ func TestWhatTheBreakerCountsOfHTTP(t *testing.T) {
 			t.Errorf("%s counts as %s, want %s", tt.name, got, tt.want)
 		}
 	}
+}
+
+// http.Client enforces its Timeout with a cancellation as well as a deadline.
+func TestClientTimeoutCountsAsAFailure(t *testing.T) {
+	overPipes(t, func(http.ResponseWriter, *http.Request) { time.Sleep(time.Minute) }, func(t *testing.T, tr *retry.Transport) {
+		got := countsAs(t, retry.Policy{}, func(p retry.Policy) {
+			tr.Policy = p
+			_, _ = (&http.Client{Transport: tr, Timeout: sec}).Do(newRequest(t.Context(), "GET", nil))
+		})
+		if got != failure {
+			t.Errorf("it counts as %s, want %s", got, failure)
+		}
+	})
 }

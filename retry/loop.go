@@ -15,7 +15,7 @@ type loop struct {
 	Policy
 	attempts int           // begun so far
 	epoch    epoch         // the Breaker's, when the latest attempt began
-	last     error         // the latest failure
+	last     failure       // the latest failure
 	wait     time.Duration // the pause that follows it
 }
 
@@ -61,7 +61,7 @@ func (l *loop) succeed() {
 // fail records that the latest attempt did not work. It returns nil if a retry
 // is due, having paid the Budget for it.
 func (l *loop) fail(ctx context.Context, f failure) error {
-	l.last = f.err
+	l.last = f
 	l.tellBreaker(ctx, f)
 	if reason := ended(ctx); reason != nil {
 		return l.giveUp(ctx, &Error{Reason: reason})
@@ -93,7 +93,7 @@ func (l *loop) fail(ctx context.Context, f failure) error {
 // pause takes the wait that fail chose, and asks for the next attempt.
 func (l *loop) pause(ctx context.Context) error {
 	if l.OnRetry != nil {
-		l.OnRetry(ctx, Event{Attempt: l.attempts, Err: l.last, Wait: l.wait})
+		l.OnRetry(ctx, Event{Attempt: l.attempts, Err: l.last.err, Wait: l.wait})
 	}
 	if err := l.sleep(ctx, l.wait); err != nil && ctx.Err() == nil {
 		return l.abandon(ctx, err)
@@ -115,12 +115,12 @@ func (l *loop) failAndPause(ctx context.Context, f failure) error {
 // abandon calls off a retry that fail has paid for.
 func (l *loop) abandon(ctx context.Context, reason error) error {
 	l.Budget.refund()
-	return l.giveUp(ctx, &Error{Reason: reason, retryAfter: cmp.Or(hintOf(l.last), l.wait)})
+	return l.giveUp(ctx, &Error{Reason: reason, retryAfter: cmp.Or(hintOf(l.last.err), l.wait)})
 }
 
 // giveUp completes e and reports it.
 func (l *loop) giveUp(ctx context.Context, e *Error) error {
-	e.Attempts, e.Last = l.attempts, l.last
+	e.Attempts, e.Last, e.timedOut = l.attempts, l.last.err, l.last.timedOut
 	if l.OnGiveUp != nil {
 		l.OnGiveUp(ctx, e)
 	}

@@ -21,7 +21,7 @@ const (
 // goroutine of each caller, so they must then be safe for concurrent use.
 type Policy struct {
 	// Attempts is the most calls to make, counting the first: 1 turns retries
-	// off. Zero means 4. No value means "forever".
+	// off. Zero means 4; there is no setting for unlimited attempts.
 	Attempts int
 
 	// BaseWait is the backoff after the first failure; it doubles with each

@@ -20,8 +20,8 @@ func Retry[T any](ctx context.Context, p Policy, op func(context.Context) (T, er
 		return run(ctx, &l, op, l.start(ctx))
 	}
 
-	// The usual call needs no timer and succeeds. Setting up a loop would treble
-	// its cost, so that waits for the first failure.
+	// The usual call needs no timer and succeeds. Setting up a loop costs more
+	// than all the rest of it, so that waits for the first failure.
 	v, err := op(ctx)
 	if err == nil {
 		p.Breaker.succeed(began)

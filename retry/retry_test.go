@@ -124,6 +124,9 @@ func TestAttemptTimeout(t *testing.T) {
 				if took := time.Since(start); calls != tt.calls || took != time.Duration(calls)*sec || !errors.Is(err, last) {
 					t.Errorf("Do() = %v after %d calls in %v, want %v after %d calls of 1s", err, calls, took, last, tt.calls)
 				}
+				if calls > 1 && !os.IsTimeout(err) {
+					t.Errorf("Timeout() = false for %q, want true", err)
+				}
 			})
 		})
 	}

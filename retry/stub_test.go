@@ -24,6 +24,14 @@ func newBody(text string) *body { return &body{r: strings.NewReader(text)} }
 func (b *body) Read(p []byte) (int, error) { b.reads.Add(1); return b.r.Read(p) }
 func (b *body) Close() error               { b.closes.Add(1); return nil }
 
+// onClose is a body whose Close calls f.
+type onClose struct {
+	io.Reader
+	f func()
+}
+
+func (c onClose) Close() error { c.f(); return nil }
+
 // A reply is how a stub ends one attempt.
 type reply struct {
 	status     int

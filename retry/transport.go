@@ -22,9 +22,9 @@ const defaultAttemptTimeout = 30 * time.Second
 // [http.Request.GetBody], which [http.NewRequest] sets for bytes and strings.
 //
 // Policy.AttemptTimeout limits the wait for the response headers, and starts
-// over whenever more of the request body is sent. Reading the response body is
-// limited only by the request's context. Where there is neither an
-// AttemptTimeout nor a deadline, the limit is 30 seconds.
+// over whenever more of the request body is sent. If it is zero and the request
+// has no deadline, it is taken to be 30 seconds. Reading the response body is
+// limited only by the request's context.
 type Transport struct {
 	// Base makes each attempt. Nil means [http.DefaultTransport].
 	Base http.RoundTripper
@@ -52,7 +52,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			accept(&l, resp)
 			return resp, nil
 		}
-		if req, stop = next(&l, req, resp, err); stop != nil {
+		if req, stop = reject(&l, req, resp, err); stop != nil {
 			if resp != nil {
 				return resp, nil
 			}
@@ -124,9 +124,9 @@ func accept(l *loop, resp *http.Response) {
 	}
 }
 
-// next records an attempt that failed, with resp or with err, and returns the
+// reject records an attempt that failed, with resp or with err. It returns the
 // request to send after the pause, or the error that ends the loop.
-func next(l *loop, req *http.Request, resp *http.Response, err error) (*http.Request, error) {
+func reject(l *loop, req *http.Request, resp *http.Response, err error) (*http.Request, error) {
 	ctx := req.Context()
 	f := failure{err: err, unanswered: resp == nil, final: !repeatable(req, err)}
 	if resp != nil {

@@ -256,3 +256,52 @@ func TestUpgradedConnectionStaysWritable(t *testing.T) {
 		t.Errorf("echo = %q, %v, want ping", got, err)
 	}
 }
+
+// idle is a reader that yields nothing, slowly.
+type idle struct{}
+
+func (idle) Read([]byte) (int, error) { time.Sleep(300 * ms); return 0, nil }
+
+func TestEmptyReadsAreNoProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var cause error
+		base := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			for range 10 {
+				_, _ = req.Body.Read(make([]byte, 1))
+			}
+			cause = context.Cause(req.Context())
+			return nil, errNotFound
+		})
+		_, err := (&retry.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: sec}}).RoundTrip(newRequest(t.Context(), "POST", idle{}))
+		if !errors.Is(err, context.DeadlineExceeded) || !same(cause, err) {
+			t.Errorf("RoundTrip() = %v, and Base saw the cause %v; want the timeout in both", err, cause)
+		}
+	})
+}
+
+func TestPanicInBaseLeavesNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBody("abc")
+		base := roundTripFunc(func(*http.Request) (*http.Response, error) { panic("boom") })
+		v := panicOf(func() { _, _ = (&retry.Transport{Base: base}).RoundTrip(newRequest(t.Context(), "PUT", b)) })
+		if time.Sleep(time.Hour); v != "boom" || b.closes.Load() != 0 {
+			t.Errorf("panic = %v, and the body was closed %d times later; want boom and 0", v, b.closes.Load())
+		}
+	})
+}
+
+func TestBaseKeepsItsRequestAndItsContextUntilClosed(t *testing.T) {
+	var rewritten *http.Request
+	atClose := errors.New("never closed")
+	base := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		rewritten = req.Clone(req.Context())
+		return &http.Response{StatusCode: http.StatusOK, Request: rewritten, Body: onClose{f: func() { atClose = req.Context().Err() }}}, nil
+	})
+	resp, err := (&retry.Transport{Base: base}).RoundTrip(newRequest(t.Context(), "GET", nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if resp.Body.Close(); resp.Request != rewritten || atClose != nil {
+		t.Errorf("Request is Base's own: %v, the context at Close: %v; want true, nil", resp.Request == rewritten, atClose)
+	}
+}
