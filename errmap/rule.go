@@ -26,12 +26,15 @@ func match(rules []Rule, err error) (Response, int) {
 // Is returns a rule that answers r to any error that matches target, as
 // [errors.Is] has it.
 func Is(target error, r Response) Rule {
-	canCompare := reflect.ValueOf(target).Comparable()
+	matches := is
+	if !reflect.ValueOf(target).Comparable() {
+		matches = errors.Is
+	}
 	return func(err error) (resp Response, ok bool) {
-		if canCompare && is(err, target) || !canCompare && errors.Is(err, target) {
-			return r, true
+		if ok = matches(err, target); ok {
+			resp = r
 		}
-		return // naming the zero Response here would cost a copy of it
+		return resp, ok
 	}
 }
 

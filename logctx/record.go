@@ -35,7 +35,7 @@ func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Option
 func canAppend(r *slog.Record, added []slog.Attr) bool {
 	ok := true
 	r.Attrs(func(a slog.Attr) bool {
-		ok = !mayClash(a, added) && !mayBeGroup(a)
+		ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
 		return ok
 	})
 	return ok
@@ -57,14 +57,14 @@ func (h *handler) rebuild(r *slog.Record, added []slog.Attr, outer *relay, held 
 	if len(h.groups) > 0 {
 		logged = append(logged[:0], h.nest(logged))
 	}
-	if held || slices.ContainsFunc(logged, func(a slog.Attr) bool { return mayClash(a, added) }) {
+	if held || slices.ContainsFunc(logged, func(a slog.Attr) bool { return mayClash(a.Key, added) }) {
 		logged = freeze(logged)
 		added = subtract(added, logged)
 	}
 
 	// Ours go before any group: slog's handlers garble the attribute that
 	// follows a group whose members were all dropped, as by ReplaceAttr.
-	at := slices.IndexFunc(logged, mayBeGroup)
+	at := slices.IndexFunc(logged, func(a slog.Attr) bool { return mayBeGroup(a.Value.Kind()) })
 	if at < 0 {
 		at = len(logged)
 	}
@@ -75,14 +75,12 @@ func (h *handler) rebuild(r *slog.Record, added []slog.Attr, outer *relay, held 
 	return added
 }
 
-// mayClash reports whether a could print a key that is in others. Only freezing
-// it settles that, which is too costly to do for every line.
-func mayClash(a slog.Attr, others []slog.Attr) bool { return a.Key == "" || has(others, a.Key) }
+// mayClash reports whether an attribute with this key could print one of the
+// keys in others. Only freezing it settles that, which is too costly to do for
+// every line.
+func mayClash(key string, others []slog.Attr) bool { return key == "" || has(others, key) }
 
-func mayBeGroup(a slog.Attr) bool {
-	kind := a.Value.Kind()
-	return kind == slog.KindGroup || kind == slog.KindLogValuer
-}
+func mayBeGroup(k slog.Kind) bool { return k == slog.KindGroup || k == slog.KindLogValuer }
 
 // nest returns the outermost group, with attrs at the end of the innermost.
 // All the groups share one allocation.
