@@ -24,6 +24,7 @@ func Load[T any](opts ...Option) (T, error) {
 //
 // On failure *ptr is unchanged. LoadInto never writes through a pointer, slice
 // or map that the struct holds: it replaces them, so presets can be shared.
+// Validate methods should keep to the same rule.
 func LoadInto(ptr any, opts ...Option) error {
 	target := reflect.ValueOf(ptr)
 	if target.Kind() != reflect.Pointer || target.IsNil() {

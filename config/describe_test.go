@@ -95,6 +95,10 @@ func TestWriteDotenvLoadsBack(t *testing.T) {
 	wantSame(t, mustLoad[settings](t, vars, prefix), mustLoad[settings](t, vars, prefix, config.Strict(), dotenv(t, file)))
 }
 
+func TestWriteDotenvKeepsDollarsFromOtherTools(t *testing.T) {
+	wantEqual(t, "A='$B'\n", written(t, config.Vars{{Name: "A", Default: "$B"}}.WriteDotenv))
+}
+
 func TestWritersReturnTheWritersError(t *testing.T) {
 	r, w := io.Pipe()
 	r.Close()

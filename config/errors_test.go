@@ -81,5 +81,6 @@ func TestOneLongNameDoesNotWidenTheColumn(t *testing.T) {
 func TestABrokenLineHidesOnlyItsOwnVariable(t *testing.T) {
 	wantProblem(t, loadError[keyed](nil, dotenv(t, `KEY="k`)), "never closed")
 	wantProblem(t, loadError[keyed](nil, dotenv(t, `KEY_FILE="k`)), "never closed")
+	wantProblem(t, loadError[keyed](nil, dotenv(t, "OTHER='k\nKEY=k")), "never closed")
 	wantLines(t, loadError[keyed](nil, dotenv(t, `OTHER="k`)), ".env:1: the quote is never closed", "KEY missing: a string is required")
 }

@@ -61,6 +61,16 @@ func TestASecretAndItsFileInDifferentSources(t *testing.T) {
 	wantProblem(t, loadError[keyed](nil, dotenv(t, "\nKEY_FILE=absent")), "(from .env:2, file named by KEY_FILE)")
 }
 
+func TestFilesOfOtherTypes(t *testing.T) {
+	got, err := loadField(config.Secret[int]{}, `env:"X"`, config.WithEnv(env{"X": " ", "X_FILE": writeFile(t, "7\n")}))
+	wantLines(t, err)
+	wantSame(t, config.NewSecret(7), got)
+
+	got, err = loadField([][]byte{}, `env:"X,file"`, config.WithEnv(env{"X": writeFile(t, "\uFEFFa,b\n")}))
+	wantLines(t, err)
+	wantSame(t, [][]byte{[]byte("a"), []byte("b")}, got)
+}
+
 func TestBadSecretFiles(t *testing.T) {
 	tests := []struct{ name, path, want string }{
 		{"absent", marker, "not its content"},

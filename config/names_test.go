@@ -29,8 +29,18 @@ func TestAMissingVariableNamesANearMiss(t *testing.T) {
 	wantProblem(t, err, "the similar name KEY_FILE is set")
 	_, err = loadField("", `env:"KEY,required"`, config.WithEnv(env{"KEG": "x", "key": ""}))
 	wantEqual(t, "", wantProblem(t, err).Hint)
-	wantProblem(t, loadError[keyed](env{"KEY": ""}), "it is empty in environment")
+	wantProblem(t, loadError[keyed](env{"KEY": ""}, dotenv(t, "OTHER=1")), "it is empty in environment")
 	wantProblem(t, loadError[keyed](nil, dotenv(t, "\nKEY=")), "it is empty in .env:2")
+}
+
+func TestANearMissGoesToTheMissingVariableFirst(t *testing.T) {
+	type settings struct {
+		Optional string `env:"DBHOST"`
+		Required string `env:"DB_HOST,required"`
+	}
+	for _, name := range []string{"db_host", "DB_HOTS"} {
+		wantProblem(t, loadError[settings](env{name: "x"}), "the similar name "+name)
+	}
 }
 
 func TestStrict(t *testing.T) {

@@ -9,7 +9,7 @@ type options struct {
 	env     source
 	prefix  string
 	dotenvs []string
-	custom  map[reflect.Type]*syntax
+	custom  map[reflect.Type]*syntax // from WithParser
 	report  *Report
 	strict  bool
 }
@@ -59,7 +59,7 @@ func WithDotenv(path string) Option {
 // spaces around it.
 //
 // An error or panic from parse makes the variable invalid. Its text is
-// dropped, since custom tend to quote their input.
+// dropped, since parsers tend to quote their input.
 func WithParser[T any](parse func(string) (T, error)) Option {
 	s := &syntax{parse: func(dst reflect.Value, text string) bool {
 		return succeeds(func() (err error) {

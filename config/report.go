@@ -10,9 +10,9 @@ import (
 // A Report tells where each variable's value came from, in a form that is safe
 // to log. [WithReport] fills it in.
 //
-// It shows a value only if that cannot be a credential: a boolean, number or
-// duration, a choice of envOneOf, or an envDefault. Any other value is "[set]",
-// and that of a [Secret] is always "[redacted]".
+// It goes by types and tags, and shows only a boolean, number or duration, a
+// choice of envOneOf, or an envDefault. Any other value is "[set]", and that of
+// a [Secret] is always "[redacted]".
 type Report struct {
 	entries []entry
 }
@@ -40,8 +40,7 @@ func (l *loader) record(name string, f *field, from origin, v reflect.Value) {
 	}
 }
 
-// safeValue goes by the field's type and tags, never by how its name or its
-// value looks.
+// safeValue never goes by how a name or a value looks: such guesses leak.
 func safeValue(f *field, from origin, v reflect.Value) string {
 	format := &f.format
 	switch {

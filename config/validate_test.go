@@ -85,6 +85,17 @@ func TestEachEmbeddedValidateRunsOnce(t *testing.T) {
 	wantProblem(t, loadError[struct{ panicking }](nil), "panicked")
 }
 
+type demanding struct {
+	Name string `env:"NAME,required"`
+}
+
+func (demanding) Validate() error { return errors.Join(errors.New("rule\n")) }
+
+func TestValidateWaitsForRequiredVariables(t *testing.T) {
+	wantLines(t, loadError[demanding](nil), "NAME missing: a string is required")
+	wantLines(t, loadError[demanding](env{"NAME": "n"}), "invalid: rule")
+}
+
 func TestAPanicInValidateIsAProblemWithoutItsText(t *testing.T) {
 	err := loadError[panicking](env{"NAME": marker})
 	wantProblem(t, err, "the Validate method of config_test.panicking panicked")
