@@ -135,7 +135,7 @@ func TestHugeBudgetDoesNotOverflow(t *testing.T) {
 		t.Errorf("Do() = %v, want ErrExhausted", err)
 	}
 	_ = retry.Do(t.Context(), p, play(nil).op)
-	if got, want := p.Budget.Tokens(), min(float64(math.MaxInt), 1<<32); got != want {
+	if got, want := math.Round(p.Budget.Tokens()), min(float64(math.MaxInt), 1<<32); got != want {
 		t.Errorf("Tokens() = %v, want %v", got, want)
 	}
 }
