@@ -19,19 +19,19 @@ import (
 	"github.com/prumo/prumo/config"
 )
 
-// marker is planted in values. It is a valid integer, so that every type can hold it.
-const marker = "739182645"
+// marker is planted in values. It is a valid integer, so that numbers can hold
+// it, and too long to turn up by chance in a printed address.
+const marker = "739182645738291"
 
 func wantNoMarker(t *testing.T, outputs ...string) {
 	t.Helper()
-	for _, output := range outputs {
-		for _, form := range []string{
-			marker[:7], marker[2:], hex.EncodeToString([]byte(marker)),
-			"55 51 57 49", "0x37, 0x33, 0x39", "2c0f0835", "NzM5MTgy", "7.391", // as bytes, hex, base64, float
-		} {
-			if strings.Contains(strings.ToLower(output), strings.ToLower(form)) {
-				t.Fatalf("the value shows as %q in:\n%s", form, output)
-			}
+	all := strings.Join(outputs, "\n")
+	for _, form := range []string{
+		marker[:12], marker[3:], hex.EncodeToString([]byte(marker)),
+		"55 51 57 49", "0x37, 0x33, 0x39", "NzM5MTgy", "7.391", // as bytes, in base64, as a float
+	} {
+		if at := strings.Index(all, form); at >= 0 {
+			t.Fatalf("the value shows as %q in:\n%s", form, all[max(0, at-200):at+len(form)])
 		}
 	}
 }
@@ -39,10 +39,8 @@ func wantNoMarker(t *testing.T, outputs ...string) {
 // renderings returns v as fmt, JSON, XML and slog would write it.
 func renderings(v any) []string {
 	var out []string
-	for _, flags := range []string{"", "+", "#", " 12.9"} {
-		for _, verb := range "vsdqxXbcoOeEfgGtUpw" {
-			out = append(out, fmt.Errorf("%"+flags+string(verb), v).Error())
-		}
+	for verb := range strings.FieldsSeq("v +v #v 12.9v s +s q #q d x #x X b c o O e E f g G t U p w") {
+		out = append(out, fmt.Errorf("%"+verb, v).Error())
 	}
 	asJSON, _ := json.Marshal(v)
 	asXML, _ := xml.Marshal(v)

@@ -35,8 +35,9 @@ func TestAMissingVariableNamesANearMiss(t *testing.T) {
 
 func TestANearMissGoesToTheMissingVariableFirst(t *testing.T) {
 	type settings struct {
-		Optional string `env:"DBHOST"`
+		Before   string `env:"DBHOST"`
 		Required string `env:"DB_HOST,required"`
+		After    string `env:"DB__HOST"`
 	}
 	for _, name := range []string{"db_host", "DB_HOTS"} {
 		wantProblem(t, loadError[settings](env{name: "x"}), "the similar name "+name)

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/prumo/prumo/config"
@@ -89,7 +90,7 @@ type demanding struct {
 	Name string `env:"NAME,required"`
 }
 
-func (demanding) Validate() error { return errors.Join(errors.New("rule\n")) }
+func (demanding) Validate() error { return errors.New(fmt.Sprintln("rule")) }
 
 func TestValidateWaitsForRequiredVariables(t *testing.T) {
 	wantLines(t, loadError[demanding](nil), "NAME missing: a string is required")
