@@ -47,6 +47,7 @@ func TestTranslate(t *testing.T) {
 
 		{name: "a hint completes a 429", rule: always(resp{Status: 429}), err: waitBusy, want: resp{Status: 429, RetryAfter: time.Second}},
 		{name: "and a 503", rule: always(resp{Status: 503}), err: waitBusy, want: resp{Status: 503, RetryAfter: time.Second}},
+		{name: "whose own wait is past", rule: always(resp{Status: 503, RetryAfter: -1}), err: waitBusy, want: resp{Status: 503, RetryAfter: time.Second}},
 		{name: "unless negative", rule: always(resp{Status: 503}), err: hinted{wait: -1}, want: resp{Status: 503}},
 		{name: "but not a 409", rule: always(resp{Status: 409}), err: waitBusy, want: resp{Status: 409}},
 		{name: "and replaces nothing", rule: always(resp{Status: 429, RetryAfter: 5}), err: waitBusy, want: resp{Status: 429, RetryAfter: 5}},

@@ -75,9 +75,13 @@ func TestZeroMapperLogsToTheDefault(t *testing.T) {
 	}
 }
 
-type badHint struct{ error }
+type byField map[string]error
 
-func (badHint) Is(error) bool { panic("boom") }
+func (byField) Error() string { return "fields" }
+
+type badIs struct{ error }
+
+func (badIs) Is(error) bool { panic("boom") }
 
 func TestBugsAre500AndExplainedInTheLog(t *testing.T) {
 	var (
@@ -93,9 +97,10 @@ func TestBugsAre500AndExplainedInTheLog(t *testing.T) {
 	}{
 		{name: "a typed nil", rules: []errmap.Rule{always(duplicate)}, err: nilPointer, text: "*errmap_test.invalid", bug: "nil *errmap_test.invalid"},
 		{name: "a nil slice", rules: []errmap.Rule{always(duplicate)}, err: nilList, text: "errmap_test.list", bug: "nil errmap_test.list"},
+		{name: "a nil map", rules: []errmap.Rule{always(duplicate)}, err: byField(nil), text: "fields", bug: "nil errmap_test.byField"},
 		{name: "a joined typed nil", err: errors.Join(errDuplicate, nilPointer, errSecret), text: "hunter2", bug: "nil *errmap_test.invalid"},
 		{name: "Unwrap panics", err: &odd{says("hunter2"), boom[error]}, text: "hunter2", bug: "panic: boom", stackShows: "Unwrap"},
-		{name: "Is panics", err: badHint{errSecret}, text: "hunter2", bug: "panic: boom", stackShows: "badHint"},
+		{name: "Is panics", err: badIs{errSecret}, text: "hunter2", bug: "panic: boom", stackShows: "badIs"},
 		{name: "a cycle", err: cycles()[0], text: "*errmap_test.odd", bug: "wraps itself"},
 		{name: "a branching cycle", err: cycles()[1], text: "errmap_test.list", bug: "wraps itself"},
 		{name: "a rule panics", rules: []errmap.Rule{errmap.As(func(error) errmap.Response { return boom[errmap.Response]() })},

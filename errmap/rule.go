@@ -24,7 +24,7 @@ func match(rules []Rule, err error) (Response, int) {
 }
 
 // Is returns a rule that answers r to any error that matches target, as
-// [errors.Is] has it.
+// [errors.Is] has it. Every such answer shares r.Fields, which must not change.
 func Is(target error, r Response) Rule {
 	matches := is
 	if !reflect.ValueOf(target).Comparable() {

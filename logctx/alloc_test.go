@@ -23,6 +23,7 @@ func TestAllocations(t *testing.T) {
 			l.LogAttrs(ctx, level, "m", slog.String("a", "x"), slog.Int("b", 1), slog.Bool("c", true), slog.Int("d", 2))
 		}
 	}
+	grouped := logger.WithGroup("g").With("k", 1).WithGroup("h")
 	h := logctx.Middleware{Logger: logger}.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 
@@ -34,7 +35,8 @@ func TestAllocations(t *testing.T) {
 		{"a line", line(logger, slog.LevelInfo), 0},
 		{"a line after With", line(logger.With("k", 1), slog.LevelInfo), 0},
 		{"a line through another library's handler", line(slog.New(logctx.NewHandler(foreign{out}, nil)), slog.LevelInfo), 0},
-		{"a line under groups", line(logger.WithGroup("g").With("k", 1).WithGroup("h"), slog.LevelInfo), 1},
+		{"a line under groups", line(grouped, slog.LevelInfo), 1},
+		{"a bare line under groups", func() { grouped.InfoContext(ctx, "m") }, 1},
 		{"a disabled line", line(logger, slog.LevelDebug), 0},
 		{"a request", func() { h.ServeHTTP(w, r) }, 8},
 	}

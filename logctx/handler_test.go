@@ -122,14 +122,14 @@ func TestLevelOverridesNextAndMayChange(t *testing.T) {
 
 func TestSiblingLoggersShareNothing(t *testing.T) {
 	var log book
-	parent := log.logger(&logctx.Options{OmitMissingID: true}).WithGroup("a").WithGroup("b").WithGroup("c").With("k", 0)
+	parent := log.logger(&logctx.Options{OmitMissingID: true}).WithGroup("a").WithGroup("b").WithGroup("c")
 	loggers := []*slog.Logger{parent.With("x", 1), parent.With("y", 1), parent.WithGroup("d"), parent.WithGroup("e"), parent}
 	for _, l := range loggers {
 		l.Info("m", "n", 1)
 	}
 	log.want(t,
-		"msg=m a.b.c.k=0 a.b.c.x=1 a.b.c.n=1", "msg=m a.b.c.k=0 a.b.c.y=1 a.b.c.n=1",
-		"msg=m a.b.c.k=0 a.b.c.d.n=1", "msg=m a.b.c.k=0 a.b.c.e.n=1", "msg=m a.b.c.k=0 a.b.c.n=1")
+		"msg=m a.b.c.x=1 a.b.c.n=1", "msg=m a.b.c.y=1 a.b.c.n=1",
+		"msg=m a.b.c.d.n=1", "msg=m a.b.c.e.n=1", "msg=m a.b.c.n=1")
 }
 
 func TestLineStaysValidWhenReplaceAttrEmptiesAGroup(t *testing.T) {

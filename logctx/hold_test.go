@@ -112,9 +112,10 @@ func TestHeldValuesAreAsTheyWereLogged(t *testing.T) {
 	members := []slog.Attr{slog.Any("m", m), slog.Int("n", 1)}
 	logger.DebugContext(ctx, "held", "m", m, "s", s, "g", slog.GroupValue(members...),
 		"v", valuer(func() slog.Value { return slog.AnyValue([]int{n}) }))
+	logger.DebugContext(ctx, "alone", "m", m)
 	m["k"], s[0], n, members[1] = 2, 2, 2, slog.Int("n", 2)
 	logctx.Flush(ctx)
-	log.want(t, "msg=held m=map[k:1] s=[1] g.m=map[k:1] g.n=1 v=[1]")
+	log.want(t, "msg=held m=map[k:1] s=[1] g.m=map[k:1] g.n=1 v=[1]", "msg=alone m=map[k:1]")
 }
 
 func TestHeldValuesKeepTheirTypes(t *testing.T) {
@@ -154,16 +155,32 @@ func TestHoldKeepsTheLatest256(t *testing.T) {
 	}
 }
 
-func TestGapIsReportedAtAnyLevel(t *testing.T) {
+func TestGapIsAWarningAtTheTimeOfTheOldestLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log book
+		out := slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: slog.LevelError})
+		logger, ctx := slog.New(logctx.NewHandler(out, nil)), hold(t)
+		for range 257 {
+			logger.DebugContext(ctx, "m")
+			time.Sleep(time.Second)
+		}
+		logctx.Flush(ctx)
+		if r := log.records(t); r[0]["level"] != "WARN" || r[0]["dropped"] != 1.0 || r[0]["time"] != r[1]["time"] {
+			t.Errorf("the flush begins with %v and then %v", r[0], r[1])
+		}
+	})
+}
+
+func TestReleaseForgetsTheGapToo(t *testing.T) {
 	var log book
-	logger, ctx := log.logger(&logctx.Options{Level: slog.LevelError}), hold(t)
-	for range 257 {
+	logger := log.logger(nil)
+	ctx, release := logctx.Hold(t.Context())
+	for range 300 {
 		logger.DebugContext(ctx, "m")
 	}
+	release()
 	logctx.Flush(ctx)
-	if !strings.HasPrefix(log.String(), `msg="older held lines were dropped" dropped=1`) {
-		t.Errorf("log begins %.60q, want the count of dropped lines", &log)
-	}
+	log.want(t)
 }
 
 func TestHoldThroughMultiHandler(t *testing.T) {

@@ -84,3 +84,16 @@ func TestOuterLevelDecidesWhatIsHeld(t *testing.T) {
 	logger.ErrorContext(ctx, "failed")
 	log.want(t, "msg=live", "msg=held", "msg=failed")
 }
+
+func TestNestedHandlersHoldALineOnce(t *testing.T) {
+	for name, link := range between {
+		t.Run(name, func(t *testing.T) {
+			var log book
+			logger, ctx := slog.New(logctx.NewHandler(link(log.logger(nil).Handler()), nil)), hold(t)
+			logger.DebugContext(ctx, "held")
+			log.want(t)
+			logger.ErrorContext(ctx, "failed")
+			log.want(t, "msg=held request_id=-", "msg=failed request_id=-")
+		})
+	}
+}

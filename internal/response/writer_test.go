@@ -28,11 +28,12 @@ func (w wrapper) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // sender has a ReadFrom, as the HTTP/1 server's writer does.
 type sender struct {
 	http.ResponseWriter
-	sent int64
+	calls, sent int64
 }
 
 func (s *sender) ReadFrom(r io.Reader) (int64, error) {
 	n, err := io.Copy(s.ResponseWriter, r)
+	s.calls++
 	s.sent += n
 	return n, err
 }
@@ -109,7 +110,16 @@ func TestReadFrom(t *testing.T) {
 		}
 	}
 
-	w := &response.Writer{ResponseWriter: &sender{ResponseWriter: httptest.NewRecorder()}}
+	under := &sender{ResponseWriter: httptest.NewRecorder()}
+	w := &response.Writer{ResponseWriter: under}
+	if _, _ = w.ReadFrom(text(1)); under.calls != 0 {
+		t.Error("a source was read again after its end")
+	}
+	if _, _ = w.ReadFrom(text(1)); under.sent != 1 {
+		t.Error("after the start, a source did not go straight to ReadFrom")
+	}
+
+	w = &response.Writer{ResponseWriter: &sender{ResponseWriter: httptest.NewRecorder()}}
 	panicOf(func() { _, _ = w.ReadFrom(io.MultiReader(text(600), panicReader{})) })
 	if !response.Started(w) {
 		t.Error("a source that panicked midway left the response looking unstarted")
