@@ -13,7 +13,8 @@ const maxFaults = 10
 // parseDotenv reads the variables of a .env file. Its problems never quote the
 // file, not even a name: a stray line may be the tail of a secret.
 func parseDotenv(path, text string) (source, []Problem) {
-	s := source{label: path, vars: map[string]string{}, lines: map[string]int{}, broken: map[string]bool{}}
+	size := min(strings.Count(text, "="), len(text)/16) // a guess, which saves growing the maps
+	s := source{label: path, vars: make(map[string]string, size), lines: make(map[string]int, size), broken: map[string]bool{}}
 	if strings.Contains(text, "\x00") {
 		return s, []Problem{{Reason: path + ": the file has NUL bytes, so it is UTF-16 or binary", Hint: "save it as UTF-8"}}
 	}
