@@ -1,7 +1,6 @@
 package logctx
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -30,7 +29,12 @@ type Options struct {
 	Extract func(context.Context) []slog.Attr
 }
 
-func (o *Options) idKey() string { return cmp.Or(o.IDKey, defaultIDKey) }
+func (o *Options) idKey() string {
+	if o.IDKey == "" {
+		return defaultIDKey
+	}
+	return o.IDKey
+}
 
 // NewHandler returns a handler that adds the context's id and attributes to
 // each record and passes it to next. A nil opts means the zero [Options].
@@ -95,29 +99,22 @@ func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 	}
 	s := scopeOf(ctx)
 	held := s.hold != nil && !h.writes(ctx, r.Level)
-	opts := &h.opts
-	if s.relay != nil {
-		opts = s.relay.over(h.opts)
+	if !held && r.Level >= slog.LevelError {
+		s.hold.flush()
 	}
 
-	var buf [4]slog.Attr // keeps the usual line off the heap
-	added := subtract(s.appendAttrs(ctx, buf[:0], opts), h.top)
-	if !held && s.relay == nil && len(h.groups) == 0 && canAppend(&r, added) {
-		r = r.Clone()
-		r.AddAttrs(added...)
-	} else {
-		added = h.rebuild(&r, added, s.relay, held)
-	}
-	if h.relays {
-		ctx = withRelay(ctx, opts, added)
+	// The commonest line needs the id and nothing more.
+	if !held && s.onlyID() && h.opts.Extract == nil && len(h.groups) == 0 && !h.relays {
+		id := []slog.Attr{slog.String(h.opts.idKey(), s.id)}
+		if !has(h.top, id[0].Key) && tryAppend(&r, id) {
+			return h.next.Handle(ctx, r)
+		}
 	}
 
+	ctx = h.complete(ctx, s, &r, held)
 	if held {
 		s.hold.keep(&heldLine{ctx, h, r})
 		return nil
-	}
-	if r.Level >= slog.LevelError {
-		s.hold.flush()
 	}
 	return h.next.Handle(ctx, r)
 }

@@ -82,6 +82,16 @@ func TestContextAttrsStandAtTheTopOnce(t *testing.T) {
 	}
 }
 
+func TestContextWithAnIDAlone(t *testing.T) {
+	var log book
+	logger, ctx := log.logger(nil), logctx.WithID(t.Context(), "r1")
+	logger.InfoContext(ctx, "call", "request_id", "r2")
+	logger.With("request_id", "r3").InfoContext(ctx, "with")
+	logger.WithGroup("g").InfoContext(ctx, "grouped", "a", 1)
+	slog.New(logctx.NewHandler(logger.Handler(), &logctx.Options{IDKey: "id"})).InfoContext(ctx, "nested")
+	log.want(t, "msg=call request_id=r2", "msg=with request_id=r3", "msg=grouped request_id=r1 g.a=1", "msg=nested id=r1")
+}
+
 func TestOptions(t *testing.T) {
 	bare, request := t.Context(), logctx.WithID(t.Context(), "r1")
 	tests := []struct {
@@ -147,24 +157,36 @@ type brokenWriter struct{}
 
 func (brokenWriter) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
 
-func TestHandlerCalledDirectly(t *testing.T) {
-	r := slog.NewRecord(time.Time{}, slog.LevelInfo, "m", 0)
-	for key := range strings.SplitSeq("abcdefgh", "") { // one by one, to leave spare capacity
-		r.AddAttrs(slog.Int(key, 1))
-	}
+func TestOneRecordCanBeHandledTwice(t *testing.T) {
+	r, want := slog.NewRecord(time.Time{}, slog.LevelInfo, "m", 0), "msg=m"
+	for key := range strings.SplitSeq("abcdefghij", "") {
+		r.Add(key, 1, slog.Group("none")) // an empty group leaves spare capacity
+		want += " " + key + "=1"
 
+		var log book
+		h := log.logger(nil).Handler()
+		if err := errors.Join(h.Handle(t.Context(), r), h.Handle(logctx.WithID(t.Context(), "r1"), r)); err != nil {
+			t.Fatal(err)
+		}
+		log.want(t, want+" request_id=-", want+" request_id=r1")
+	}
+}
+
+func TestHandlerCalledDirectly(t *testing.T) {
 	var (
 		log  book
 		none context.Context
 	)
+	r := slog.NewRecord(time.Time{}, slog.LevelInfo, "m", 0)
+	r.Add("a", 1)
 	h := logctx.NewHandler(log.logger(nil).Handler(), nil).WithGroup("").WithAttrs(nil)
 	if h.Enabled(none, slog.LevelDebug) {
 		t.Error("Enabled(nil, Debug) = true, want false")
 	}
-	if err := errors.Join(h.Handle(none, r), h.Handle(logctx.WithID(t.Context(), "r1"), r)); err != nil {
+	if err := h.Handle(none, r); err != nil {
 		t.Fatal(err)
 	}
-	log.want(t, "msg=m a=1 b=1 c=1 d=1 e=1 f=1 g=1 h=1 request_id=-", "msg=m a=1 b=1 c=1 d=1 e=1 f=1 g=1 h=1 request_id=r1")
+	log.want(t, "msg=m a=1 request_id=-")
 
 	h = logctx.NewHandler(slog.NewTextHandler(brokenWriter{}, nil), nil)
 	if err := h.Handle(t.Context(), r); !errors.Is(err, io.ErrClosedPipe) {

@@ -171,6 +171,14 @@ func TestGapIsAWarningAtTheTimeOfTheOldestLine(t *testing.T) {
 	})
 }
 
+func TestErrorBelowTheLevelFlushesNothing(t *testing.T) {
+	var log book
+	logger, ctx := log.logger(&logctx.Options{Level: slog.LevelError + 1}), hold(t)
+	logger.DebugContext(ctx, "held")
+	logger.ErrorContext(ctx, "held too")
+	log.want(t)
+}
+
 func TestReleaseForgetsTheGapToo(t *testing.T) {
 	var log book
 	logger := log.logger(nil)

@@ -6,6 +6,29 @@ import (
 	"slices"
 )
 
+// complete gives r the context's attributes and the handler's groups. It returns
+// the context to pass on with r.
+func (h *handler) complete(ctx context.Context, s *scope, r *slog.Record, held bool) context.Context {
+	opts := &h.opts
+	if s.relay != nil {
+		opts = s.relay.over(h.opts)
+	}
+	var buf [4]slog.Attr // keeps the usual line off the heap
+	added := subtract(s.appendAttrs(ctx, buf[:0], opts), h.top)
+	if held || s.relay != nil || len(h.groups) > 0 || !tryAppend(r, added) {
+		added = h.rebuild(r, added, s.relay, held)
+	}
+	if h.relays {
+		return withRelay(ctx, opts, added)
+	}
+	return ctx
+}
+
+// onlyID reports whether the id is there, and is all that s gives to a line.
+func (s *scope) onlyID() bool {
+	return s.id != "" && len(s.attrs) == 0 && s.relay == nil && s.trace.parent == ""
+}
+
 // appendAttrs appends what the context gives to a line. Of two attributes with
 // one key, the one that comes first here is kept.
 func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Options) []slog.Attr {
@@ -30,15 +53,24 @@ func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Option
 	return attrs
 }
 
-// canAppend reports whether appending added to r gives the line that rebuild
-// would, as it does for most lines.
-func canAppend(r *slog.Record, added []slog.Attr) bool {
+// tryAppend appends added to r, unless r has to be rebuilt to take them.
+func tryAppend(r *slog.Record, added []slog.Attr) bool {
 	ok := true
-	r.Attrs(func(a slog.Attr) bool {
-		ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
-		return ok
-	})
-	return ok
+	if r.NumAttrs() > 0 { // Attrs copies the record
+		r.Attrs(func(a slog.Attr) bool {
+			ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
+			return ok
+		})
+	}
+	if !ok {
+		return false
+	}
+	const inline = 5 // up to this many attributes, a record shares none with its copies
+	if r.NumAttrs() > inline {
+		*r = r.Clone()
+	}
+	r.AddAttrs(added...)
+	return true
 }
 
 // rebuild replaces r by a record with the handler's groups around its
