@@ -25,7 +25,8 @@ type Options struct {
 
 	// Extract, if not nil, is called for each line and returns attributes that
 	// other packages keep in the context, such as OpenTelemetry's span id.
-	// They replace the trace_id from [Middleware], and yield to [With].
+	// A trace_id among them replaces the one from [Middleware]. A key that
+	// was also given to [With] keeps that value.
 	Extract func(context.Context) []slog.Attr
 }
 

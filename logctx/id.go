@@ -13,8 +13,8 @@ const (
 func NewID() string { return rand.Text() }
 
 // ValidID reports whether id is safe to take from a stranger, log and send on.
-// That is 1 to 128 bytes, each an ASCII letter, a digit or one of ._:/+=-
-// which admits UUIDs, ULIDs, base64 and the ids of common load balancers.
+// That is 1 to 128 bytes, each an ASCII letter, a digit or one of "._:/+=-".
+// UUIDs, ULIDs and base64 all fit.
 // A lone "-" is not valid, because in a log it means that there was no id.
 func ValidID(id string) bool {
 	if id == "" || id == missingID || len(id) > maxIDLen {

@@ -46,7 +46,7 @@ type Middleware struct {
 //
 //	method    the request's method
 //	path      at most 1 KiB of the path, and never the query
-//	route     the [http.ServeMux] pattern that matched, or ""
+//	route     the ServeMux pattern that matched, or ""
 //	status    the status sent; 101 for a hijacked connection
 //	bytes     the size of the body written
 //	duration  the time spent in next
