@@ -45,8 +45,9 @@ func (m *Mapper) Recover(next http.Handler) http.Handler {
 // Headers that describe the body which the handler meant to send, such as ETag
 // and Content-Disposition, are dropped; others, such as WWW-Authenticate and
 // Set-Cookie, stay. Under [Mapper.Handler] or [Mapper.Recover] the former go
-// back to what outer middleware had set. Elsewhere there is no telling who set
-// them, and only Content-Encoding is kept, for a compressor's sake.
+// back to what outer middleware had set. Elsewhere, or if w is another wrapper
+// around their writer, there is no telling who set them, and only
+// Content-Encoding is kept, for a compressor's sake.
 //
 // Under Handler or Recover, Write also knows when it is too late because the
 // response has begun. It then logs the error with "aborted", and panics with

@@ -114,7 +114,7 @@ func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 
 	ctx = h.complete(ctx, s, &r, held)
 	if held {
-		s.hold.keep(&heldLine{ctx, h, r})
+		s.hold.keep(&heldLine{ctx, scopeOf(ctx), h, r})
 		return nil
 	}
 	return h.next.Handle(ctx, r)

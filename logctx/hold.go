@@ -68,6 +68,7 @@ type recorder struct {
 
 type heldLine struct {
 	ctx    context.Context
+	scope  *scope // read when logged: gin, for one, recycles its contexts
 	from   *handler
 	record slog.Record
 }
@@ -119,7 +120,7 @@ func (r *recorder) flush() {
 		lines[0].reportGap(dropped)
 	}
 	for _, line := range lines {
-		_ = line.from.next.Handle(withoutHold(line.ctx), line.record)
+		_ = line.from.next.Handle(line.context(), line.record)
 		r.written.Add(1)
 	}
 }
@@ -145,12 +146,13 @@ func (l *heldLine) reportGap(dropped int) {
 	r.AddAttrs(slog.Int("dropped", dropped))
 	ungrouped := *l.from
 	ungrouped.groups = nil
-	_ = ungrouped.Handle(withoutHold(l.ctx), r)
+	_ = ungrouped.Handle(l.context(), r)
 }
 
-// withoutHold keeps a handler of ours further down from holding a line again.
-func withoutHold(ctx context.Context) context.Context {
-	s := *scopeOf(ctx)
+// context returns the context to write l with. It has no Hold, so that a
+// handler of ours further down does not keep the line again.
+func (l *heldLine) context() context.Context {
+	s := *l.scope
 	s.hold = nil
-	return s.attach(ctx)
+	return s.attach(l.ctx)
 }

@@ -277,3 +277,21 @@ func TestValuesThatLogDoNotDeadlock(t *testing.T) {
 		log.want(t, "msg=valuer-debug", "msg=valuer-error", "msg=printer-debug", "msg=printer-error", "msg=held v=1 p=p", "msg=failed")
 	})
 }
+
+// recycled is a context that a framework may give to another request.
+type recycled struct{ context.Context }
+
+func TestFlushDoesNotReadAContextThatWasRecycled(t *testing.T) {
+	var out strings.Builder
+	logger := slog.New(logctx.NewHandler(logctx.NewHandler(slog.NewTextHandler(&out, nil), nil), nil))
+	ctx := logctx.WithID(hold(t), "req-1")
+	pooled := &recycled{ctx}
+
+	logger.DebugContext(pooled, "held")
+	pooled.Context = logctx.WithID(t.Context(), "req-2")
+	logctx.Flush(ctx)
+
+	if got := out.String(); !strings.Contains(got, "request_id=req-1") || strings.Contains(got, "req-2") {
+		t.Errorf("flushed %q, want the id that the line was logged with", got)
+	}
+}

@@ -55,6 +55,8 @@ func BenchmarkRetry(b *testing.B) {
 		e := failsafe.With(p).WithContext(b.Context())
 		serial(b, func() (int, error) { return e.Get(bareOp) })
 	})
+	// The floor: the harness and the operation, with no library at all.
+	b.Run("lib=none", func(b *testing.B) { serial(b, bareOp) })
 }
 
 func BenchmarkBreaker(b *testing.B)         { benchmarkBreaker(b, serial) }
