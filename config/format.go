@@ -112,7 +112,7 @@ func (f *format) decodeItem(dst reflect.Value, text string) (hint string, ok boo
 	if !f.item.parse(dst, text) {
 		return f.item.explain(text), false
 	}
-	if !f.limits.allow(dst) {
+	if f.limits != nil && !f.limits.allow(dst) {
 		return f.limits.hint(text), false
 	}
 	return "", true
@@ -163,7 +163,7 @@ func (f *format) decodeEntry(dst, key, value reflect.Value, item string) (hint s
 	switch {
 	case !found:
 		return fmt.Sprintf("it has no %q after its key", f.many.keyValSeparator), false
-	case keyText == "" || !f.many.key.parse(key, keyText) || !key.Comparable():
+	case keyText == "" || !f.many.key.parse(key, keyText) || key.Kind() != reflect.String && !key.Comparable():
 		return "its key is not valid", false
 	case text == "" && !f.item.verbatim:
 		return "it has nothing after its key", false

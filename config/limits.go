@@ -71,7 +71,7 @@ func (f *format) literal(key, text string) (literal, error) {
 // check holds v, a value that was not decoded from text, to the limits.
 func (f *format) check(v reflect.Value) *Problem {
 	for _, item := range f.items(v) {
-		if !f.limits.allow(item) {
+		if f.limits != nil && !f.limits.allow(item) {
 			return f.invalid("")
 		}
 	}
@@ -79,7 +79,7 @@ func (f *format) check(v reflect.Value) *Problem {
 }
 
 func (l *limits) allow(v reflect.Value) bool {
-	return l == nil || l.inRange(v) && (l.choices == nil || l.choice(v) != "")
+	return l.inRange(v) && (l.choices == nil || l.choice(v) != "")
 }
 
 func (l *limits) inRange(v reflect.Value) bool {

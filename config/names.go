@@ -86,9 +86,11 @@ func (l *loader) setNames() []string {
 
 // fitsName reports whether all of s can be part of a variable's name.
 func fitsName(s string) bool {
-	for _, r := range s {
-		if (r < 'A' || r > 'Z') && r != '_' && r != '.' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-			return false
+	for i := range len(s) {
+		if c := s[i]; c < 'A' || c > 'Z' && c != '_' { // past the usual kind of name
+			return !strings.ContainsFunc(s[i:], func(r rune) bool {
+				return r != '_' && r != '.' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+			})
 		}
 	}
 	return true

@@ -60,12 +60,13 @@ func (b *schemaBuilder) section(t reflect.Type, at place) *section {
 	s := &section{fields: make([]field, t.NumField())}
 	used := 0
 	for i := range s.fields {
-		sf, f := t.Field(i), &s.fields[used]
+		sf := t.Field(i)
 		var tag tags
 		err := tag.parse(sf.Tag)
 		if err == nil && (tag.skip || !tag.present && !b.isSection(sf)) {
 			continue
 		}
+		f := &s.fields[used]
 		used++
 		f.index, f.goName, f.conditional = int32(i), sf.Name, at.conditional
 		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
@@ -147,6 +148,7 @@ func (b *schemaBuilder) nested(f *field, t reflect.Type, tag *tags, at place) er
 // All others, such as a *tls.Config, are not ours to touch.
 func (b *schemaBuilder) isSection(sf reflect.StructField) bool {
 	seen := make(map[reflect.Type]bool)
+	root := b.open[0]
 	var leadsToTags func(reflect.StructField) bool
 	leadsToTags = func(sf reflect.StructField) bool {
 		inner, _ := structIn(sf.Type)
@@ -160,7 +162,7 @@ func (b *schemaBuilder) isSection(sf reflect.StructField) bool {
 				return true
 			}
 		}
-		return inner == b.open[0]
+		return inner == root
 	}
 	return leadsToTags(sf)
 }

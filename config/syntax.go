@@ -68,21 +68,23 @@ func syntaxOf(t reflect.Type, custom map[reflect.Type]*syntax) *syntax {
 	if len(custom) > 0 && custom[t] != nil {
 		return custom[t]
 	}
-	kind := t.Kind()
-	if kind == reflect.Struct || t.PkgPath() != "" { // only these can have methods
-		switch t {
-		case reflect.TypeFor[time.Duration]():
-			return durationSyntax
-		case reflect.TypeFor[url.URL]():
-			return urlSyntax
-		case reflect.TypeFor[time.Location]():
-			return locationSyntax
-		}
-		if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
-			return textSyntax
-		}
+	switch t { // the commonest types first, since they need no search for methods
+	case reflect.TypeFor[string]():
+		return stringSyntax
+	case reflect.TypeFor[int]():
+		return intSyntax
+	case reflect.TypeFor[time.Duration]():
+		return durationSyntax
+	case reflect.TypeFor[url.URL]():
+		return urlSyntax
+	case reflect.TypeFor[time.Location]():
+		return locationSyntax
 	}
+	kind := t.Kind()
+	mayHaveMethods := kind == reflect.Struct || t.PkgPath() != ""
 	switch {
+	case mayHaveMethods && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return textSyntax
 	case kind == reflect.String:
 		return stringSyntax
 	case kind == reflect.Bool:

@@ -57,20 +57,13 @@ func cutPair(tag string) (key, value, rest string, ok bool) {
 	if !strings.HasPrefix(tag[colon:], `:"`) {
 		return "", "", "", false
 	}
-	escaped := false
-	for i := colon + 2; i < len(tag); i++ {
-		switch {
-		case tag[i] == '\\':
-			escaped = true
-			i++
-		case tag[i] == '"' && escaped:
-			value, err := strconv.Unquote(tag[colon+1 : i+1])
-			return tag[:colon], value, tag[i+1:], err == nil
-		case tag[i] == '"':
-			return tag[:colon], tag[colon+2 : i], tag[i+1:], true
-		}
+	key, rest = tag[:colon], tag[colon+len(`:"`):]
+	if end := strings.IndexByte(rest, '"'); end >= 0 && strings.IndexByte(rest[:end], '\\') < 0 {
+		return key, rest[:end], rest[end+1:], true
 	}
-	return "", "", "", false
+	quoted, _ := strconv.QuotedPrefix(tag[colon+1:]) // "" if malformed, which Unquote refuses
+	value, err := strconv.Unquote(quoted)
+	return key, value, tag[colon+1+len(quoted):], err == nil
 }
 
 func (t *tags) set(key, value string) error {

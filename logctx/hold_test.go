@@ -278,20 +278,28 @@ func TestValuesThatLogDoNotDeadlock(t *testing.T) {
 	})
 }
 
-// recycled is a context that a framework may give to another request.
-type recycled struct{ context.Context }
+// pooled is a context that a framework takes back for another request.
+type pooled struct {
+	context.Context
+	reads int
+}
 
-func TestFlushDoesNotReadAContextThatWasRecycled(t *testing.T) {
+func (p *pooled) Value(key any) any {
+	p.reads++
+	return p.Context.Value(key)
+}
+
+func TestFlushDoesNotReadAHeldLinesContext(t *testing.T) {
 	var out strings.Builder
-	logger := slog.New(logctx.NewHandler(logctx.NewHandler(slog.NewTextHandler(&out, nil), nil), nil))
+	logger := slog.New(logctx.NewHandler(slog.NewTextHandler(&out, nil), nil))
 	ctx := logctx.WithID(hold(t), "req-1")
-	pooled := &recycled{ctx}
+	borrowed := &pooled{Context: ctx}
 
-	logger.DebugContext(pooled, "held")
-	pooled.Context = logctx.WithID(t.Context(), "req-2")
+	logger.DebugContext(borrowed, "held")
+	borrowed.reads = 0
 	logctx.Flush(ctx)
 
-	if got := out.String(); !strings.Contains(got, "request_id=req-1") || strings.Contains(got, "req-2") {
-		t.Errorf("flushed %q, want the id that the line was logged with", got)
+	if got := out.String(); !strings.Contains(got, "request_id=req-1") || borrowed.reads > 0 {
+		t.Errorf("flushed %q with %d reads of the context, want the line and none", got, borrowed.reads)
 	}
 }

@@ -55,18 +55,17 @@ func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Option
 
 // tryAppend appends added to r, unless r has to be rebuilt to take them.
 func tryAppend(r *slog.Record, added []slog.Attr) bool {
-	ok := true
-	if r.NumAttrs() > 0 { // Attrs copies the record
-		r.Attrs(func(a slog.Attr) bool {
-			ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
-			return ok
-		})
-	}
+	ok, count := true, 0 // counted here because NumAttrs copies the record
+	r.Attrs(func(a slog.Attr) bool {
+		count++
+		ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
+		return ok
+	})
 	if !ok {
 		return false
 	}
 	const inline = 5 // up to this many attributes, a record shares none with its copies
-	if r.NumAttrs() > inline {
+	if count > inline {
 		*r = r.Clone()
 	}
 	r.AddAttrs(added...)
