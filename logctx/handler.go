@@ -106,8 +106,8 @@ func (h *handler) Handle(ctx context.Context, r slog.Record) error {
 
 	// The commonest line needs the id and nothing more.
 	if !held && s.onlyID() && h.opts.Extract == nil && len(h.groups) == 0 && !h.relays {
-		id := []slog.Attr{slog.String(h.opts.idKey(), s.id)}
-		if !has(h.top, id[0].Key) && tryAppend(&r, id) {
+		if key := h.opts.idKey(); !has(h.top, key) && hasRoomFor(&r, key) {
+			r.AddAttrs(slog.String(key, s.id))
 			return h.next.Handle(ctx, r)
 		}
 	}

@@ -53,23 +53,33 @@ func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Option
 	return attrs
 }
 
-// tryAppend appends added to r, unless r has to be rebuilt to take them.
-func tryAppend(r *slog.Record, added []slog.Attr) bool {
-	ok, count := true, 0 // counted here because NumAttrs copies the record
+// hasRoomFor is tryAppend's test, cut down to one key and a record that needs
+// no cloning. Most lines take this path, and on it every comparison shows.
+func hasRoomFor(r *slog.Record, key string) bool {
+	const inline = 5 // up to this many attributes, a record shares none with its copies
+	ok, count := true, 0
 	r.Attrs(func(a slog.Attr) bool {
 		count++
+		if a.Key == "" || a.Key == key || mayBeGroup(a.Value.Kind()) {
+			ok = false
+		}
+		return true
+	})
+	return ok && count <= inline
+}
+
+// tryAppend appends added to r, unless r has to be rebuilt to take them.
+func tryAppend(r *slog.Record, added []slog.Attr) bool {
+	ok := true
+	r.Attrs(func(a slog.Attr) bool {
 		ok = !mayClash(a.Key, added) && !mayBeGroup(a.Value.Kind())
 		return ok
 	})
-	if !ok {
-		return false
-	}
-	const inline = 5 // up to this many attributes, a record shares none with its copies
-	if count > inline {
+	if ok {
 		*r = r.Clone()
+		r.AddAttrs(added...)
 	}
-	r.AddAttrs(added...)
-	return true
+	return ok
 }
 
 // rebuild replaces r by a record with the handler's groups around its
