@@ -19,16 +19,20 @@ const (
 	runFor      = 10 * time.Second
 )
 
-// BenchmarkOrders runs each case once, for a fixed time. A timeout of 0.5s
-// makes the larger crowd an overload; at the default of 5s it only queues.
+// BenchmarkOrders runs each case once, for a fixed time. With the default
+// timeout the larger crowd mostly queues. A short one has it mostly refused,
+// and then it matters whether the clients obey Retry-After.
 func BenchmarkOrders(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, binary, database string) {
-		for _, timeout := range []string{"5s", "0.5s"} {
+		for _, tt := range []struct {
+			timeout string
+			obey    bool
+		}{{"5s", false}, {"0.5s", true}, {"0.5s", false}} {
 			for _, clients := range []int{baseClients, 10 * baseClients} {
-				b.Run(fmt.Sprintf("timeout=%s/clients=%d", timeout, clients), func(b *testing.B) {
+				b.Run(fmt.Sprintf("timeout=%s/obey=%t/clients=%d", tt.timeout, tt.obey, clients), func(b *testing.B) {
 					hook := newWebhook(b)
-					s := start(b, binary, database, hook.variable, "APP_TIMEOUT="+timeout)
-					c := startCrowd(b, s, clients)
+					s := start(b, binary, database, hook.variable, "APP_TIMEOUT="+tt.timeout)
+					c := startCrowd(b, s, clients, tt.obey)
 					time.Sleep(runFor)
 					accepted, delivered := c.accepted.Load(), hook.delivered.Load()
 					c.stop()
@@ -51,7 +55,7 @@ func BenchmarkOrders(b *testing.B) {
 func BenchmarkDrain(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, binary, database string) {
 		hook := newWebhook(b)
-		c := startCrowd(b, start(b, binary, database, hook.variable), 10*baseClients)
+		c := startCrowd(b, start(b, binary, database, hook.variable), 10*baseClients, false)
 		hook.stall.Lock()
 		time.Sleep(4 * time.Second) // inside the timeout, so that no delivery fails
 		hook.stall.Unlock()
@@ -108,18 +112,18 @@ func (h *webhook) await(b *testing.B, c *crowd) {
 	}
 }
 
-// A crowd is clients that each post one order after another. They ignore
-// Retry-After, which is the harder case.
+// A crowd is clients that each post one order after another.
 type crowd struct {
+	obey                        bool // wait as long as a Retry-After asks
 	accepted, refused, timedOut atomic.Int64
 	stop                        func()
 }
 
-func startCrowd(b *testing.B, s service, clients int) *crowd {
+func startCrowd(b *testing.B, s service, clients int, obey bool) *crowd {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}, Timeout: 30 * time.Second}
 	var halt atomic.Bool
 	var wg sync.WaitGroup
-	c := &crowd{stop: func() {
+	c := &crowd{obey: obey, stop: func() {
 		halt.Store(true)
 		wg.Wait()
 		client.CloseIdleConnections()
@@ -145,11 +149,15 @@ func (c *crowd) post(client *http.Client, url string) error {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
+	wait, _ := time.ParseDuration(resp.Header.Get("Retry-After") + "s")
 	switch {
 	case resp.StatusCode == http.StatusCreated:
 		c.accepted.Add(1)
-	case resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get("Retry-After") != "":
+	case resp.StatusCode == http.StatusServiceUnavailable && wait > 0:
 		c.refused.Add(1)
+		if c.obey {
+			time.Sleep(wait)
+		}
 	case resp.StatusCode == http.StatusGatewayTimeout:
 		c.timedOut.Add(1)
 	default:
