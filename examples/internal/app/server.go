@@ -9,6 +9,10 @@ import (
 	"time"
 )
 
+// idleGrace is how long a stop leaves idle connections open. On a busy one the
+// next request is already on its way, and closing it at once would drop that.
+const idleGrace = 500 * time.Millisecond
+
 // serveHTTP serves until ctx ends, and then until every connection that it
 // accepted has had its answer.
 //
@@ -17,7 +21,12 @@ import (
 func (a *app) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	var open sync.WaitGroup
 	server := &http.Server{
-		Handler:        handler,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if ctx.Err() != nil {
+				w.Header().Set("Connection", "close")
+			}
+			handler.ServeHTTP(w, r)
+		}),
 		ReadTimeout:    a.Timeout,
 		WriteTimeout:   2*a.Timeout + time.Second, // room to answer a request that timed out
 		IdleTimeout:    2 * time.Minute,
@@ -38,7 +47,8 @@ func (a *app) serveHTTP(ctx context.Context, listener net.Listener, handler http
 	err := server.Serve(listener)
 
 	a.log.InfoContext(ctx, "stopping")
-	server.SetKeepAlivesEnabled(false)
+	closeIdle := time.AfterFunc(idleGrace, func() { server.SetKeepAlivesEnabled(false) })
+	defer closeIdle.Stop()
 	open.Wait() // the server's timeouts bound this
 	if ctx.Err() != nil {
 		return ctx.Err()
