@@ -91,6 +91,10 @@ func (f *format) binary() bool { return f.many == nil && f.item.syntax == bytesS
 
 // decode replaces dst with the value of text.
 func (f *format) decode(dst reflect.Value, text string) *Problem {
+	if f.verbatim() && f.limits == nil && dst.Kind() == reflect.String {
+		dst.SetString(text) // most variables, and nothing about them can be wrong
+		return nil
+	}
 	dst.SetZero()
 	if !f.verbatim() {
 		text = strings.TrimSpace(text)

@@ -72,7 +72,7 @@ func (b *schemaBuilder) section(t reflect.Type, at place) *section {
 		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
 		switch {
 		case err != nil:
-		case !sf.IsExported() && (!sf.Anonymous || sf.Type.Kind() != reflect.Struct || tag.name != ""):
+		case sf.PkgPath != "" && (!sf.Anonymous || sf.Type.Kind() != reflect.Struct || tag.name != ""):
 			// Of an embedded struct, the exported fields are in reach all the same.
 			err = errors.New(`the field is unexported: export it, or tag it env:"-"`)
 		case tag.name != "":
