@@ -91,6 +91,8 @@ func testKeys(t *testing.T, s *Store) {
 		{"k2", p1, pedidos.ErrDuplicado},
 		{"k2", p1, pedidos.ErrDuplicado},
 		{"", p1, pedidos.ErrDuplicado},
+		{"", pedidos.Pedido{ID: "p3", Cliente: "ana", Total: 1}, nil},
+		{"", pedidos.Pedido{ID: "p3", Cliente: "ana", Total: 1}, pedidos.ErrDuplicado},
 	} {
 		if err := s.Registrar(t.Context(), step.key, step.order); !errors.Is(err, step.want) {
 			t.Errorf("Registrar(%q, %v) = %v, want %v", step.key, step.order, err, step.want)
@@ -100,7 +102,7 @@ func testKeys(t *testing.T, s *Store) {
 	if _, ok := errors.AsType[*pedidos.ErroDeValidacao](err); !ok {
 		t.Errorf("Registrar of an id with a NUL = %v, want a validation error", err)
 	}
-	s.wantRows(t, rows{1, 1, 1})
+	s.wantRows(t, rows{2, 2, 2})
 }
 
 func testExpiry(t *testing.T, s *Store) {
