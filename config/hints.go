@@ -14,9 +14,9 @@ const serviceLinkHint = "this looks like a Kubernetes service link, so rename th
 
 // explain guesses why text did not parse.
 func (s scalar) explain(text string) string {
-	switch {
-	case quotesHint(text) != "":
-		return quotesHint(text)
+	switch quotes := quotesHint(text); {
+	case quotes != "":
+		return quotes
 	case isServiceLink(text):
 		return serviceLinkHint
 	case s.hint != nil:

@@ -27,24 +27,22 @@ type database struct {
 // without quoting any of it. It accepts sqlite:PATH, postgres://… and
 // postgresql://….
 func CheckURL(url string) error {
-	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
-		return checkSQLitePath(path)
-	}
-	if strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
-		_, err := parsePostgres(url)
-		return err
-	}
-	return errors.New("must start with sqlite:, postgres:// or postgresql://")
+	_, err := parseURL(url)
+	return err
 }
 
-func openDatabase(url string, timeout time.Duration) (*database, error) {
-	if err := CheckURL(url); err != nil {
-		return nil, err
-	}
+// An opener opens the database that a URL names.
+type opener func(timeout time.Duration) (*database, error)
+
+func parseURL(url string) (opener, error) {
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
-		return openSQLite(path, timeout)
+		return func(timeout time.Duration) (*database, error) { return openSQLite(path, timeout) }, checkSQLitePath(path)
 	}
-	return openPostgres(url, timeout)
+	if strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
+		cfg, err := parsePostgres(url)
+		return func(timeout time.Duration) (*database, error) { return openPostgres(cfg, timeout) }, err
+	}
+	return nil, errors.New("must start with sqlite:, postgres:// or postgresql://")
 }
 
 func sized(db *sql.DB, conns int) *sql.DB {

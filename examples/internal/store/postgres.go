@@ -27,11 +27,7 @@ func parsePostgres(url string) (*pgxpool.Config, error) {
 	return cfg, nil
 }
 
-func openPostgres(url string, timeout time.Duration) (*database, error) {
-	cfg, err := parsePostgres(url)
-	if err != nil {
-		return nil, err
-	}
+func openPostgres(cfg *pgxpool.Config, timeout time.Duration) (*database, error) {
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = timeout
 	}

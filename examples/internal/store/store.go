@@ -38,7 +38,11 @@ type Store struct {
 
 // Open connects to the database, waiting a few seconds for one that is away.
 func Open(ctx context.Context, o Options) (*Store, error) {
-	db, err := openDatabase(o.URL, o.Timeout)
+	open, err := parseURL(o.URL)
+	if err != nil {
+		return nil, err
+	}
+	db, err := open(o.Timeout)
 	if err != nil {
 		return nil, err
 	}
