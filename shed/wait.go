@@ -14,7 +14,7 @@ const (
 // wait queues c until it is admitted or refused, or ctx ends. The caller holds
 // g.mu, which is released meanwhile.
 func (g *Gate) wait(ctx context.Context, c *call) error {
-	c.lane = g.queue.lane(priorityOf(ctx))
+	c.lane = g.queue.lane(PriorityOf(ctx))
 	g.queue.lastArrival = c.arrived
 	if l := g.measured; l != nil {
 		l.fullUntil = max(l.fullUntil, c.arrived+c.horizon)
