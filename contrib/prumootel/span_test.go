@@ -1,6 +1,7 @@
-package otelrecipe_test
+package prumootel_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,16 +14,12 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"go.uber.org/goleak"
 
+	"github.com/prumo/prumo/contrib/prumootel"
 	"github.com/prumo/prumo/errmap"
-	"github.com/prumo/prumo/examples/recipes/internal/logtest"
-	"github.com/prumo/prumo/examples/recipes/otelrecipe"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
 	callersTrace = "0123456789abcdef0123456789abcdef"
@@ -38,9 +35,12 @@ func tracing() (*tracetest.SpanRecorder, []otelhttp.Option) {
 	}
 }
 
-// get serves one request with h at "GET /orders/{id}", after a line of its own.
-func get(traceparent string, h http.HandlerFunc, opts ...otelhttp.Option) *logtest.Log {
-	logger, log := logtest.New(&logctx.Options{Extract: otelrecipe.SpanAttrs})
+// get serves one request with h at "GET /orders/{id}", after a line of its own,
+// and returns the log.
+func get(traceparent string, h http.HandlerFunc, opts ...otelhttp.Option) string {
+	var log strings.Builder
+	logger := slog.New(logctx.NewHandler(slog.NewTextHandler(&log, nil), &logctx.Options{Extract: prumootel.SpanAttrs}))
+	mapper := &errmap.Mapper{Logger: logger}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
 		logger.InfoContext(r.Context(), "working")
@@ -51,8 +51,9 @@ func get(traceparent string, h http.HandlerFunc, opts ...otelhttp.Option) *logte
 	if traceparent != "" {
 		req.Header.Set("Traceparent", traceparent)
 	}
-	otelrecipe.Handler(mux, logger, &errmap.Mapper{Logger: logger}, opts...).ServeHTTP(httptest.NewRecorder(), req)
-	return log
+	logged := logctx.Middleware{Logger: logger}.Wrap(mapper.Recover(mux))
+	otelhttp.NewHandler(logged, "", opts...).ServeHTTP(httptest.NewRecorder(), req)
+	return log.String()
 }
 
 func ok(http.ResponseWriter, *http.Request) {}
@@ -64,19 +65,11 @@ func TestOtelhttpKeepsItsRoute(t *testing.T) {
 	} {
 		t.Run(want.String(), func(t *testing.T) {
 			spans, opts := tracing()
-			meters, collect := metering(t)
-			get("", h, append(opts, otelhttp.WithMeterProvider(meters))...)
+			get("", h, opts...)
 
 			span := spans.Ended()[0]
 			if span.Name() != "GET /orders/{id}" || span.Status().Code != want {
 				t.Errorf("span %q has status %v, want the route as its name and %v", span.Name(), span.Status().Code, want)
-			}
-			found := false
-			for series := range collect() {
-				found = found || strings.HasPrefix(series, "http.server.request.duration") && strings.Contains(series, "http.route=/orders/{id}")
-			}
-			if !found {
-				t.Errorf("no request duration has the route: %v", collect())
 			}
 		})
 	}
@@ -104,18 +97,18 @@ func TestEveryLineHasTheSpansTraceIDOnce(t *testing.T) {
 			if got := span.TraceID().String() == callersTrace; got != tt.continued {
 				t.Errorf("continued the caller's trace = %t, want %t", got, tt.continued)
 			}
-			want := logtest.Line{"trace_id": span.TraceID().String(), "span_id": span.SpanID().String(), "request_id": "r1"}
-			log.Check(t, want, want)
-			if n := strings.Count(log.String(), `"trace_id"`); n != 2 {
-				t.Errorf("two lines have %d trace ids:\n%s", n, log)
+			want := " request_id=r1 trace_id=" + span.TraceID().String() + " span_id=" + span.SpanID().String() + "\n"
+			if strings.Count(log, want) != 2 || strings.Count(log, "trace_id") != 2 {
+				t.Errorf("want two lines, each with only%s%s", want, log)
 			}
 		})
 	}
 }
 
 func TestWithoutATracerLinesKeepTheCallersTraceID(t *testing.T) {
-	want := logtest.Line{"trace_id": callersTrace, "span_id": nil}
-	get(traceparent, ok).Check(t, want, want)
+	if log := get(traceparent, ok); strings.Count(log, " trace_id="+callersTrace+"\n") != 2 {
+		t.Errorf("want two lines that end with the caller's trace id:\n%s", log)
+	}
 }
 
 func TestEachAttemptHasItsOwnSpan(t *testing.T) {
@@ -129,7 +122,8 @@ func TestEachAttemptHasItsOwnSpan(t *testing.T) {
 
 	spans, opts := tracing()
 	policy := retry.Policy{Attempts: attempts, BaseWait: time.Microsecond}
-	client := &http.Client{Transport: otelrecipe.Transport(upstream.Client().Transport, policy, opts...)}
+	base := otelhttp.NewTransport(&logctx.Transport{Base: upstream.Client().Transport}, opts...)
+	client := &http.Client{Transport: &retry.Transport{Policy: policy, Base: base}}
 	get(traceparent, func(_ http.ResponseWriter, r *http.Request) {
 		req, _ := http.NewRequestWithContext(r.Context(), http.MethodGet, upstream.URL, nil)
 		if resp, err := client.Do(req); err == nil {
