@@ -62,9 +62,6 @@ func load(dst reflect.Value, opts []Option) error {
 
 	l := loader{options: o}
 	l.openSources()
-	if o.report != nil {
-		l.findSecretCopies(root)
-	}
 	l.loadStruct(dst, root, scope{prefix: o.prefix})
 	if o.strict || len(l.problems) > 0 {
 		l.checkUnknownNames(root)
@@ -81,15 +78,12 @@ func load(dst reflect.Value, opts []Option) error {
 // A loader is the state of one load.
 type loader struct {
 	*options
-	sources     []*source        // in order of precedence
-	expander    *dotenv.Expander // nil without Expand
-	filesBroken bool             // some .env file was not read in full
-	sortedNames []string         // see allNames
+	sources     []*source // in order of precedence
+	dotenv      *dotenv.Reader
+	filesBroken bool     // some .env file was not read in full
+	sortedNames []string // see allNames
 	problems    []Problem
-
-	// For the report, if there is one.
-	settings     []Setting
-	secretCopies map[string]bool // see findSecretCopies
+	settings    []Setting // for the report, if there is one
 }
 
 // loadVariable runs stages 2 and 3 for one variable, and reports whether it loaded.
@@ -104,7 +98,7 @@ func (l *loader) loadVariable(dst reflect.Value, v variable, at scope) bool {
 		return false
 	}
 	if v.required && found.source == noSource {
-		l.addMissing(v, found, at)
+		l.addMissing(v, at)
 		return false
 	}
 	l.record(v, found, dst)
@@ -140,7 +134,7 @@ func (l *loader) loadOptional(dst reflect.Value, s *section, at scope) bool {
 	if l.firstSet(s, at) != "" {
 		return l.loadStruct(clonePointer(dst), s, at)
 	}
-	for v := range s.variables(at, l.indexes) {
+	for _, v := range s.variables(at, l.indexes) {
 		l.record(v, finding{origin: origin{source: noSource}}, reflect.Value{})
 	}
 	return true
@@ -215,7 +209,7 @@ func (l *loader) indexes(list scope) []string {
 
 // firstSet returns the name of a variable of s that a source sets, or "".
 func (l *loader) firstSet(s *section, at scope) string {
-	for v := range s.variables(at, l.indexes) {
+	for _, v := range s.variables(at, l.indexes) {
 		for _, name := range v.names() {
 			if slices.ContainsFunc(l.sources, func(src *source) bool { return src.sets(name, v.field) }) {
 				return name

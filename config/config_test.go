@@ -381,7 +381,7 @@ func TestValidateSeesOnlyStructsThatLoaded(t *testing.T) {
 	wantProblem(t, loadError[outer](env{"OPT_N": "x", "FAIL": "1"}), "OPT_N")
 	wantProblem(t, loadError[outer](env{"L_0_N": "x", "FAIL": "1"}), "L_0_N")
 	wantProblem(t, loadError[outer](env{"L_1_N": "1", "FAIL": "1"}), "gap")
-	wantProblem(t, loadError[outer](env{"FAIL": "1"}, withDotenv(t, "stray")), ".env:1")
+	wantProblem(t, loadError[outer](env{"FAIL": "1"}, withDotenv(t, "stray text")), ".env:1")
 }
 
 type (

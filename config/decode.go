@@ -25,7 +25,7 @@ func (f finding) store(dst reflect.Value, vt *valueType) *Problem {
 	}
 	p := vt.decode(dst, f.text)
 	if p != nil {
-		p.Hint = cmp.Or(f.referenceHint(), p.Hint)
+		p.Hint = cmp.Or(referenceHint(f.text), p.Hint)
 	}
 	return p
 }

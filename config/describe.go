@@ -40,7 +40,7 @@ func Describe[T any](opts ...Option) (Vars, error) {
 	}
 	var vars Vars
 	firstElement := func(scope) []string { return []string{"0"} }
-	for f := range root.variables(scope{prefix: o.prefix}, firstElement) {
+	for _, f := range root.variables(scope{prefix: o.prefix}, firstElement) {
 		v := Var{
 			Name:        f.name,
 			Type:        f.typ.String(),
@@ -80,9 +80,9 @@ func (v Vars) WriteUsage(w io.Writer) error {
 }
 
 // WriteDotenv writes a .env.example: each variable under its description, set
-// to its default. Loading the file, with or without [Expand], gives the same
-// result as loading no file. For that reason secrets are left empty, and lines
-// that would change the result, such as conditional variables, are commented out.
+// to its default. Loading the file gives the same result as loading no file. For
+// that reason a required secret is left empty, and lines that could change the
+// result, such as other secrets and conditional variables, are commented out.
 func (v Vars) WriteDotenv(w io.Writer) error {
 	uses := make(map[string]int, len(v))
 	for _, one := range v {
@@ -99,10 +99,10 @@ func (v Vars) WriteDotenv(w io.Writer) error {
 		writeLines(&b, "# ", one.Doc, one.facts())
 		value := ""
 		if !one.Secret {
-			value, _ = dotenv.Quote(one.Default)
+			value = dotenv.Quote(one.Default)
 		}
 		shared := uses[one.Name] > 1 // one field's default must not reach another
-		if one.Conditional || shared || one.AllowEmpty && value == "" {
+		if one.Conditional || shared || one.Secret && !one.Required || one.AllowEmpty && value == "" {
 			b.WriteString("# ")
 		}
 		b.WriteString(one.Name + "=" + value + "\n")

@@ -39,7 +39,7 @@ func written(t *testing.T, write func(io.Writer) error) string {
 }
 
 func TestDescribeReadsNoVariable(t *testing.T) {
-	got := describe[described](t, config.WithPrefix("A_"), config.WithEnv(env{"A_PORT": "x", "A_USER_1_NAME": "x"}), withDotenv(t, "stray"))
+	got := describe[described](t, config.WithPrefix("A_"), config.WithEnv(env{"A_PORT": "x", "A_USER_1_NAME": "x"}), withDotenv(t, "stray text"))
 	wantEqual(t, config.Vars{
 		{Name: "A_NAME", Type: "string", Doc: "Who runs it", Required: true},
 		{Name: "A_PORT", Type: "integer (at least 1)", Default: "80"},
@@ -98,7 +98,7 @@ func TestWritersKeepTextInItsPlace(t *testing.T) {
 # A="x\ny"
 
 # string; secret, or set K_FILE
-K=
+# K=
 `, written(t, vars.WriteDotenv))
 }
 
@@ -107,7 +107,6 @@ func TestWriteDotenvLoadsBack(t *testing.T) {
 		t.Run(value, func(t *testing.T) {
 			file := config.WithDotenv(writeFile(t, written(t, config.Vars{{Name: "NAME", Default: value}}.WriteDotenv)))
 			wantEqual(t, value, mustLoad[hidden](t, nil, file).Name)
-			wantEqual(t, value, mustLoad[hidden](t, nil, file, config.Expand()).Name)
 		})
 	}
 
@@ -121,13 +120,13 @@ func TestWriteDotenvLoadsBack(t *testing.T) {
 		Three  int                   `env:"THREE" envDefault:"3" envAlias:"PORT"`
 		Dollar string                `env:"DOLLAR,allowEmpty" envDefault:"it's $HOME"`
 		Key    config.Secret[string] `env:"KEY,allowEmpty" envDefault:"k"`
+		Token  config.Secret[string] `env:"TOKEN" envDefault:"t"`
 		Unset  *string               `env:"UNSET,allowEmpty"`
 		JSON   []string              `env:"JSON,json" envDefault:"[\"a\"]"`
 	}
 	prefix, vars := config.WithPrefix("A_"), env{"A_NAME": "n"}
 	file := written(t, describe[settings](t, prefix).WriteDotenv)
 	wantSame(t, mustLoad[settings](t, vars, prefix), mustLoad[settings](t, vars, prefix, config.Strict(), withDotenv(t, file)))
-	wantSame(t, mustLoad[settings](t, vars, prefix), mustLoad[settings](t, vars, prefix, config.Strict(), withDotenv(t, file), config.Expand()))
 }
 
 func TestWriteDotenvKeepsDollarsFromOtherTools(t *testing.T) {

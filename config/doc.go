@@ -79,15 +79,15 @@
 //	localhost:8080             as a URL, where it has no scheme
 //	http://a,http://b          as one URL
 //
-// A value of one line must not end in a carriage return, unless [Expand] put it
-// there.
+// A value of one line must not end in a carriage return, unless a .env file
+// writes it as "\r".
 //
 // # Sources
 //
 // A value comes from the first of these sources that has one:
 //
 //  1. the environment, or the map given to [WithEnv]
-//  2. the .env files: see [WithDotenv] and [Expand]
+//  2. the .env files: see [WithDotenv]
 //  3. the field's preset: see [LoadInto]
 //  4. envDefault
 //
@@ -96,6 +96,11 @@
 // An empty variable counts as unset, so the next source is used. With allowEmpty
 // it is a value: it satisfies required, and sets the field to zero. A *string then
 // points to "".
+//
+// A [Secret] is stricter, so that a value for development never replaces one that
+// a deployment forgot. If its NAME or NAME_FILE is empty, and a weaker source has a
+// value, that is an error. Spaces and quotes alone count as empty. A secret that
+// is only a ${…} or $(…) is refused too.
 //
 // An alias gets the same prefixes as the name, and works wherever the name does.
 // It is an error if one source sets two names of a variable to different text.
@@ -111,8 +116,7 @@
 // byte, so encode it as text. A byte order mark is removed too, unless the field
 // is a []byte.
 //
-// An empty file counts as an empty variable. So do not give a secret an
-// envDefault: if its file is empty, the service starts with the default.
+// An empty file is an error, unless the field has allowEmpty.
 //
 // These files and .env files must be regular files, or links to them, of at most
 // 1 MiB. Directories, pipes and devices are refused without being opened.

@@ -11,7 +11,8 @@ import (
 // Every [Problem] is of one of these two kinds. With [errors.Is], an [*Error]
 // matches the kinds of all its problems.
 var (
-	// ErrMissing means that no source has a value for a required variable.
+	// ErrMissing means that no source has a value for a required variable,
+	// or that the file with a value is empty.
 	ErrMissing = errors.New("config: missing variable")
 	// ErrInvalid means anything else: a bad value or file, an unknown
 	// variable, an error from Validate, or a mistake in the struct.

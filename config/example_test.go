@@ -120,7 +120,7 @@ func ExampleSecret_file() {
 	// Output: [redacted] "hunter2" <nil>
 }
 
-func ExampleExpand() {
+func ExampleWithDotenv() {
 	dir, _ := os.MkdirTemp("", "dotenv")
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, ".env")
@@ -129,7 +129,7 @@ func ExampleExpand() {
 	type Config struct {
 		Addr string `env:"ADDR"`
 	}
-	cfg, err := config.Load[Config](config.WithDotenv(path), config.Expand(), config.WithEnv(nil))
+	cfg, err := config.Load[Config](config.WithDotenv(path), config.WithEnv(nil))
 	fmt.Println(cfg.Addr, err)
 	// Output: db:5432 <nil>
 }

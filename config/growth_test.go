@@ -35,7 +35,7 @@ func TestMemoryGrowsLinearly(t *testing.T) {
 			}
 		}
 	}
-	file := func(line string, opts ...config.Option) func(n int) func() error {
+	file := func(line string) func(n int) func() error {
 		return func(n int) func() error {
 			var text strings.Builder
 			for i := 0; text.Len() < n<<10; i++ {
@@ -43,7 +43,7 @@ func TestMemoryGrowsLinearly(t *testing.T) {
 			}
 			path := writeFile(t, text.String())
 			return func() error {
-				return loadError[struct{}](nil, append(opts, config.WithDotenv(path), config.WithReport(new(config.Report)))...)
+				return loadError[struct{}](nil, config.WithDotenv(path), config.WithReport(new(config.Report)))
 			}
 		}
 	}
@@ -62,7 +62,7 @@ func TestMemoryGrowsLinearly(t *testing.T) {
 			return func() error { return loadError[cluster](vars) }
 		}, false},
 		{"KiB of plain lines", file("NAME_%07d=a value # and a comment\r\n"), false},
-		{"KiB of references", file("NAME_%07d=${NAME_0000000:-a value}\n", config.Expand()), false},
+		{"KiB of references", file("NAME_%07d=${NAME_0000000:-a value}\n"), false},
 		{"KiB of quoted lines", file("NAME_%07d=\"a value\nover two lines\"\n"), false},
 	}
 	for _, tt := range tests {

@@ -6,8 +6,11 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/prumo/prumo/internal/dotenv"
 )
 
 // A hint looks at a value to explain why it was refused, but never includes any
@@ -137,40 +140,23 @@ func (l *limits) hint(text string) string {
 	return quotesHint(text)
 }
 
-var (
-	bracedReference = regexp.MustCompile(`\$\{[A-Za-z_][^}]*\}`)
-	bareReference   = regexp.MustCompile(`(^|[/:@=, ])\$[A-Z_][A-Z0-9_]*\b`) // not the $ in pa$WORD
-)
+var reference = regexp.MustCompile(`\$\{[A-Za-z_][^}]*\}`)
 
-// referenceHint is not empty if the variable's text still holds a ${NAME}.
-func (o origin) referenceHint() string {
-	const holds = "the value holds a ${…} reference"
-	text, isDotenv := o.source.get(o.name), o.source.file.Vars != nil
-	switch {
-	case !bracedReference.MatchString(text) && (!isDotenv || !bareReference.MatchString(text)):
-		return ""
-	case !isDotenv:
-		return holds + ", and the environment's values are never expanded"
-	case o.isEscaped():
-		return holds + " that is escaped or in single quotes, so it is not expanded"
+// referenceHint is not empty if text still holds a ${NAME}.
+func referenceHint(text string) string {
+	if reference.MatchString(text) {
+		return "the value holds a ${…}, which is expanded only in a .env file, outside single quotes"
 	}
-	return holds + ", which is expanded only with the option config.Expand"
+	return ""
 }
 
-// isEscaped reports whether a "$" in the value was kept on purpose.
-func (o origin) isEscaped() bool {
-	return o.source.expanded || o.source.file.Vars[o.name].SingleQuoted
-}
-
-func unsetReferenceProblem(s *source, name string) *Problem {
-	p := &Problem{
-		Reason: "invalid: the value refers to a name that is not set",
-		Hint:   "set that name in the environment or on an earlier line; for a literal $, write $$ or put the value in single quotes",
+// doubtProblem refuses a line of a .env file whose value is in doubt.
+func doubtProblem(line dotenv.Var) *Problem {
+	subject := "the value "
+	if line.Doubt.At != line.At {
+		subject += "uses " + line.Doubt.At + ", which "
 	}
-	if at := s.file.Vars[name].UnsetAt; at != s.locate(name) {
-		p.Reason = "invalid: the value uses " + at + ", which refers to a name that is not set"
-	}
-	return p
+	return &Problem{Reason: "invalid: " + subject + line.Doubt.Reason, Hint: line.Doubt.Hint}
 }
 
 // isServiceLink reports whether text has the form that Kubernetes gives to
@@ -188,25 +174,20 @@ func carriageReturnProblem() *Problem {
 }
 
 // addMissing adds the problem of a required variable that has no value.
-func (l *loader) addMissing(v variable, found finding, at scope) {
+func (l *loader) addMissing(v variable, at scope) {
+	for _, s := range l.sources {
+		if slices.ContainsFunc(v.namesWithFiles(), func(name string) bool { return s.file[name].Broken }) {
+			return // the error on its line is enough
+		}
+	}
 	p := Problem{
 		Var:    v.name,
 		Field:  at.fieldPath(v.field),
 		Reason: "missing: " + withArticle(v.typ.String()) + " is required",
 		kind:   ErrMissing,
 	}
-	if found.emptyFile != "" {
-		p.Hint = "the file that it names is empty"
-	}
-	for _, s := range l.sources {
-		for _, name := range v.names() {
-			if s.file.Broken[name] || s.file.Broken[name+fileSuffix] {
-				return // the error on its line is enough
-			}
-			if _, ok := s.lookup(name); ok && p.Hint == "" {
-				p.Hint = "it is empty in " + origin{source: s, name: name, alias: name != v.name}.describe() + ", which counts as unset"
-			}
-		}
+	if empty, ok := l.firstEmpty(v, noSource); ok {
+		p.Hint = "it is empty in " + empty.describe() + ", which counts as unset"
 	}
 	l.problems = append(l.problems, p)
 }

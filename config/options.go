@@ -9,7 +9,6 @@ type options struct {
 	env     source
 	prefix  string
 	dotenvs []dotenvFile
-	expand  bool
 	parsers map[reflect.Type]*syntax // from WithParser
 	report  *Report
 	strict  bool
@@ -45,22 +44,50 @@ func WithPrefix(prefix string) Option {
 // it, and of several files the last one wins. The file does not have to exist.
 // The environment of the process is never changed.
 //
-// If the file is shared with Docker Compose, or uses ${NAME}, add [Expand].
-// Without that option, "$" is an ordinary character:
+// The syntax is that of Docker Compose:
 //
 //	# A comment. After a value with no quotes, # needs a space before it.
 //	export HOST=localhost # "export" is optional
-//	SINGLE='kept as it is: $HOME \n'
-//	DOUBLE="knows \n, \t, \" and \\"
+//	ADDR=${HOST}:${PORT:-5432}
+//	SINGLE='kept as it is, except for \': $HOME \n'
+//	DOUBLE="knows \n, \t, \", \\ and \$"
 //	LINES="either kind of quote
 //	can span lines"
 //
-// The last line for a name wins. In double quotes, a backslash before any other
-// character is kept. Put Windows paths in single quotes.
+// The last line for a name wins. "NAME: value" works too, and a name alone sets
+// nothing. Double quotes also know \r, \a, \b, \f, \v and octal \0123, and keep a
+// backslash before any other character.
 //
 // The file is UTF-8 text of at most 1 MiB, with or without a byte order mark,
 // and with any kind of line ends. A syntax error gives the file, the line and
 // the cause, but none of the content.
+//
+// # References
+//
+// Outside single quotes, these forms are replaced:
+//
+//	$A, ${A}    the value of A
+//	${A:-x}     x if A is unset or empty, or else the value of A
+//	${A:+x}     nothing if A is unset or empty, or else x
+//	${A:?x}     an error if A is unset or empty, or else the value of A
+//
+// Without the colon, as in ${A-x}, an empty A counts as set. The text x may hold
+// references too. A name is written in full, with any prefix. It is looked up in
+// the environment, where even an empty value counts, and then in the lines above
+// and in earlier files. References nest at most 32 deep, and together insert at
+// most 16 MiB.
+//
+// # Values in doubt
+//
+// Compose accepts these values, but often not as their author meant them:
+//
+//	pa$word     a name that is not set; write ${A:-} to allow that
+//	pa$$word    one $ for Compose, and two for other tools
+//	"C:\temp"   a Windows path with an escape in it
+//	#your key   a comment with no space before it
+//
+// They are errors if a field takes its value from that line, directly or through
+// references. Single quotes keep each of them as it is written.
 func WithDotenv(path string) Option {
 	return func(o *options) { o.dotenvs = append(o.dotenvs, dotenvFile{path: path}) }
 }
@@ -69,36 +96,6 @@ func WithDotenv(path string) Option {
 // not exist. The error then matches [io/fs.ErrNotExist].
 func WithRequiredDotenv(path string) Option {
 	return func(o *options) { o.dotenvs = append(o.dotenvs, dotenvFile{path: path, required: true}) }
-}
-
-// Expand reads all .env files as Docker Compose does. It replaces these forms in
-// values that have double quotes or no quotes:
-//
-//	$A, ${A}    the value of A
-//	${A:-x}     x if A is unset or empty, or else the value of A
-//	${A:+x}     nothing if A is unset or empty, or else x
-//	${A:?x}     an error if A is unset or empty, or else the value of A
-//	$$          one $
-//
-// Without the colon, as in ${A-x}, an empty A counts as set. The text x may hold
-// references too. A name is written in full, with any prefix. It is looked up in
-// the environment, where even an empty value counts, and then in the lines above
-// and in earlier files. Nothing is expanded in single quotes, in the environment's
-// own values, or in envDefault.
-//
-// Expand also accepts the rest of Compose's syntax: \$, \r, \a, \b, \f, \v and
-// octal \0123 in double quotes, \' in single quotes, "NAME: value", and a line
-// with only a name, which sets nothing.
-//
-// Compose replaces a name that is not set with nothing. Here that is an error,
-// but only if a field takes its value from that line, directly or through other
-// references. Write ${A:-} to allow it. The error gives the line and not the
-// name, because in pa$word the name is part of a password.
-//
-// References nest at most 32 deep. An expanded value has at most 1 MiB, and all
-// references together insert at most 16 MiB.
-func Expand() Option {
-	return func(o *options) { o.expand = true }
 }
 
 // WithParser reads values of type T with parse instead of the built-in rules,
@@ -130,8 +127,8 @@ func WithReport(r *Report) Option {
 
 // Strict catches misspelt names of optional settings. It refuses:
 //
-//   - a variable that starts with the prefix, if no field reads it and, with
-//     [Expand], no .env file refers to it;
+//   - a variable that starts with the prefix, if no field reads it and no .env
+//     file refers to it;
 //   - a known name written in lower case;
 //   - with the json option, a key that the struct does not have.
 //

@@ -26,13 +26,13 @@ type Setting struct {
 	Origin string
 
 	// Value shows only a boolean, number or duration, a choice of envOneOf, or
-	// an envDefault. Any other value is "[set]", or "[empty]" with allowEmpty.
-	// A [Secret] is always "[redacted]", and so is a value that [Expand] built
-	// from a secret or from a part of one. Value is "" if the variable is unset.
+	// an envDefault. Any other value is "[set]", or "[empty]" with allowEmpty. So
+	// is a value that a .env file built from other variables, which may be secret.
+	// A [Secret] is always "[redacted]". Value is "" if the variable is unset.
 	Value string
 
-	// Note is usually "". It warns that a file with the value was empty, or that
-	// the value holds a ${…} that was not expanded.
+	// Note is usually "". It warns of a ${…} in a value of the environment, where
+	// nothing is expanded.
 	Note string
 }
 
@@ -58,44 +58,30 @@ func (r Report) LogValue() slog.Value {
 	return slog.GroupValue(groups...)
 }
 
-// findSecretCopies finds the names in .env files whose expanded values share
-// text with a secret.
-func (l *loader) findSecretCopies(root *section) {
-	if l.expander == nil {
-		return
-	}
-	var secrets []string
-	for v := range root.variables(scope{prefix: l.prefix}, l.indexes) {
-		if v.typ.secret {
-			secrets = append(secrets, v.names()...)
-		}
-	}
-	l.secretCopies = l.expander.SharingTextWith(secrets)
-}
-
 // record adds a variable, whose field is now value, to the report.
 func (l *loader) record(v variable, found finding, value reflect.Value) {
-	if l.report != nil {
-		l.settings = append(l.settings, Setting{
-			Name:   v.name,
-			Origin: found.describe(),
-			Value:  l.safeValue(v.field, found, value),
-			Note:   found.note(),
-		})
+	if l.report == nil {
+		return
 	}
+	s := Setting{Name: v.name, Origin: found.describe(), Value: safeValue(v.field, found, value)}
+	if found.source == &l.env && !found.inFile {
+		s.Note = referenceHint(found.text)
+	}
+	l.settings = append(l.settings, s)
 }
 
 // safeValue decides by types and tags. It never guesses from how a name or a
 // value looks, because a wrong guess would leak a secret.
-func (l *loader) safeValue(f *field, found finding, value reflect.Value) string {
+func safeValue(f *field, found finding, value reflect.Value) string {
 	t := &f.typ
 	switch {
 	case found.source == noSource:
 		return ""
-	case t.secret, found.source.expanded && l.secretCopies[found.name]:
+	case t.secret:
 		return redacted
 	case found.set && t.isBlank(found.text):
 		return "[empty]"
+	case found.source.file[found.name].Derived:
 	case t.limits != nil && t.limits.choices != nil && !t.collection.isMap() && t.item.typ.Kind() != reflect.Map:
 		var choices []string
 		for _, item := range t.items(value) {
@@ -112,17 +98,4 @@ func (l *loader) safeValue(f *field, found finding, value reflect.Value) string 
 		return f.defaultText
 	}
 	return "[set]"
-}
-
-// note returns the warnings about a variable that loaded. They never include any
-// part of its value.
-func (f finding) note() string {
-	var notes []string
-	if f.emptyFile != "" {
-		notes = append(notes, "the file named by "+f.emptyFile+" is empty")
-	}
-	if hint := f.referenceHint(); hint != "" && !f.isEscaped() {
-		notes = append(notes, hint)
-	}
-	return strings.Join(notes, "; ")
 }

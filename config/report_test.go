@@ -66,6 +66,8 @@ func TestTheReportShowsOnlyWhatIsSafe(t *testing.T) {
 	}, got)
 }
 
+const notExpanded = "the value holds a ${…}, which is expanded only in a .env file, outside single quotes"
+
 func TestAllGivesWhatTheLogLineShows(t *testing.T) {
 	type settings struct {
 		Port int                   `env:"PORT" envDefault:"80"`
@@ -73,17 +75,16 @@ func TestAllGivesWhatTheLogLineShows(t *testing.T) {
 		Name string                `env:"NAME"`
 	}
 	var report config.Report
-	mustLoad[settings](t, env{"KEY_FILE": writeFile(t, "")}, config.WithReport(&report))
+	mustLoad[settings](t, env{"KEY": "a${B}"}, config.WithReport(&report))
 	wantEqual(t, []config.Setting{
 		{Name: "PORT", Origin: "default", Value: "80"},
-		{Name: "KEY", Origin: "default", Value: "[redacted]", Note: "the file named by KEY_FILE is empty"},
+		{Name: "KEY", Origin: "environment", Value: "[redacted]", Note: notExpanded},
 		{Name: "NAME", Origin: "unset"},
 	}, slices.Collect(report.All()))
-	wantEqual(t, "KEY=[origin=default value=[redacted] note=the file named by KEY_FILE is empty]", report.LogValue().Group()[1].String())
+	wantEqual(t, "KEY=[origin=environment value=[redacted] note="+notExpanded+"]", report.LogValue().Group()[1].String())
 }
 
 func TestReportNotes(t *testing.T) {
-	const needsExpand = "the value holds a ${…} reference, which is expanded only with the option config.Expand"
 	tests := []struct {
 		name   string
 		like   any
@@ -92,14 +93,9 @@ func TestReportNotes(t *testing.T) {
 		want   string
 	}{
 		{"a plain value", "", env{"X": "a b"}, "", ""},
-		{"an empty file, and a weaker source", "", env{"X_FILE": writeFile(t, "\n")}, "X=x", "the file named by X_FILE is empty"},
-		{"a reference", config.Secret[string]{}, nil, "X=${A}", needsExpand},
-		{"a reference without braces", url.URL{}, nil, "X=db://app:$PW@db", needsExpand},
-		{"a dollar in a password", "", nil, "X=pa$$Word1", ""},
 		{"a reference in single quotes", "", nil, "X='${A}'", ""},
-		{"a reference in the environment", "", env{"X": "${A}"}, "", "the value holds a ${…} reference, and the environment's values are never expanded"},
+		{"a reference in the environment", "", env{"X": "${A}"}, "", notExpanded},
 		{"a password that starts with a dollar", "", env{"X": "$ECRET1"}, "", ""},
-		{"a password with a brace", "", nil, "X=a${9", ""},
 		{"quotes", "", env{"X": "'self'"}, "", ""},
 		{"a space at the end", "", env{"X": "> "}, "", ""},
 		{"a list of one phrase", []string{}, env{"X": "Ana Lima"}, "", ""},

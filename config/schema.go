@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"reflect"
 	"runtime"
 	"slices"
@@ -272,31 +271,23 @@ func listPrefix(prefix string) string {
 	return prefix + "_"
 }
 
-// variables yields the variables of the struct that s describes, nested ones
+// variables returns the variables of the struct that s describes, nested ones
 // included. For each list, indexes returns the elements to include.
-func (s *section) variables(at scope, indexes func(scope) []string) iter.Seq[variable] {
-	return func(yield func(variable) bool) { s.walk(at, indexes, yield) }
-}
-
-func (s *section) walk(at scope, indexes func(scope) []string, yield func(variable) bool) bool {
+func (s *section) variables(at scope, indexes func(scope) []string) []variable {
+	var all []variable
 	for _, f := range s.fields {
 		switch {
 		case f.section == nil:
-			if !yield(at.variable(f)) {
-				return false
-			}
+			all = append(all, at.variable(f))
 		case f.section.list:
-			list := at.enter(f)
-			for _, index := range indexes(list) {
-				if !f.section.walk(list.element(index), indexes, yield) {
-					return false
-				}
+			for _, index := range indexes(at.enter(f)) {
+				all = append(all, f.section.variables(at.enter(f).element(index), indexes)...)
 			}
-		case !f.section.walk(at.enter(f), indexes, yield):
-			return false
+		default:
+			all = append(all, f.section.variables(at.enter(f), indexes)...)
 		}
 	}
-	return true
+	return all
 }
 
 // hasOwnValidate reports whether the struct t, described by s, has a Validate

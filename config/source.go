@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,40 +19,68 @@ import (
 // A finding is the result of stage 2 for one variable.
 type finding struct {
 	origin
-	text      string // blank for a preset, for no value, and for a value that allowEmpty accepted
-	set       bool   // the environment or a .env file gave the value
-	emptyFile string // a variable that was skipped because the file that it names is empty
+	text string // blank for a preset, for no value, and for a value that allowEmpty accepted
+	set  bool   // the environment or a .env file gave the value
 }
 
 // find is stage 2: it returns the text of a variable, and where it came from.
 func (l *loader) find(v variable, hasPreset bool) (found finding, p *Problem) {
-	emptyFile := ""
-	for _, s := range l.sources {
-		found, p = s.read(v)
-		emptyFile = cmp.Or(emptyFile, found.emptyFile)
-		if p != nil || found.set {
-			found.emptyFile = emptyFile
-			return found, p
+	found, p = l.findStrongest(v, hasPreset)
+	if p != nil || !v.typ.secret || found.source == noSource {
+		return found, p
+	}
+	// A deployment that leaves a secret empty meant to set it. The value of a weaker
+	// source is likely the one for development, which many people know.
+	if empty, ok := l.firstEmpty(v, found.source); ok {
+		return finding{origin: empty}, &Problem{
+			Reason: "invalid: the secret is empty, and " + found.describe() + " has another value for it",
+			Hint:   "give " + empty.name + " a value, or remove it to use the other one",
 		}
 	}
-	if hasPreset {
-		return finding{origin: origin{source: presetSource}, emptyFile: emptyFile}, nil
-	}
-
-	found = finding{origin: origin{source: defaultSource, name: v.name}, text: v.defaultText, emptyFile: emptyFile}
-	if v.file && found.text != "" {
-		found.inFile = true
-		if found.text, p = readValueFile(found.text, &v.typ); p != nil {
-			return found, p
+	if placeholder.MatchString(found.text) {
+		return found, &Problem{
+			Reason: "invalid: the secret is a ${…} or $(…) that nothing replaced",
+			Hint:   "check the tool that should have filled it in",
 		}
-		if v.typ.isBlank(found.text) {
-			found.emptyFile = cmp.Or(emptyFile, v.name)
-		}
-	}
-	if v.typ.isBlank(found.text) {
-		found.origin = origin{source: noSource}
 	}
 	return found, nil
+}
+
+var placeholder = regexp.MustCompile(`^\s*\$(\{[A-Za-z_].*\}|\([A-Za-z_].*\))\s*$`)
+
+func (l *loader) findStrongest(v variable, hasPreset bool) (found finding, p *Problem) {
+	for _, s := range l.sources {
+		if found, p = s.read(v); p != nil || found.set {
+			return found, p
+		}
+	}
+	switch {
+	case hasPreset:
+		return finding{origin: origin{source: presetSource}}, nil
+	case v.defaultText == "":
+		return finding{origin: origin{source: noSource}}, nil
+	}
+	found = finding{origin: origin{source: defaultSource, name: v.name, inFile: v.file}, text: v.defaultText}
+	if v.file {
+		found.text, p = v.readValueFile(v.defaultText)
+	}
+	return found, p
+}
+
+// firstEmpty returns the place where a source that is stronger than winner has one
+// of the variable's names. Its value is empty, or that source would have won.
+func (l *loader) firstEmpty(v variable, winner *source) (origin, bool) {
+	for _, s := range l.sources {
+		if s == winner {
+			break
+		}
+		for _, name := range v.namesWithFiles() {
+			if _, ok := s.lookup(name); ok {
+				return origin{source: s, name: name, alias: slices.Contains(v.aliases, name)}, true
+			}
+		}
+	}
+	return origin{}, false
 }
 
 // isPreset reports whether v holds a value. A Secret of a zero value does not.
@@ -66,11 +95,10 @@ const environment = "environment"
 
 // A source is the environment or one .env file.
 type source struct {
-	label    string // "environment", or the file's path
-	process  bool   // read the process's environment, not vars
-	vars     map[string]string
-	file     dotenv.File
-	expanded bool // the file was read with Expand
+	label   string // "environment", or the file's path
+	process bool   // read the process's environment, not vars
+	vars    map[string]string
+	file    map[string]dotenv.Var
 }
 
 // These represent the origins that are not a real source.
@@ -83,28 +111,24 @@ var (
 // openSources reads the .env files, in the order of their options, because a
 // file may refer to the ones before it.
 func (l *loader) openSources() {
-	if l.expand {
-		l.expander = dotenv.NewExpander(l.env.lookup)
-	}
+	l.dotenv = dotenv.NewReader(l.env.lookup)
 	for _, f := range l.dotenvs {
 		text, err := readFile(f.path)
 		if errors.Is(err, fs.ErrNotExist) && !f.required {
 			continue
 		}
-		s := &source{label: f.path, expanded: l.expand}
+		s := &source{label: f.path}
 		if f.path == "" || strings.ContainsFunc(f.path, func(r rune) bool { return !strconv.IsPrint(r) }) {
 			s.label = strconv.Quote(f.path)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			l.problems = append(l.problems, Problem{Reason: s.label + ": cannot be read: " + err.Error(), cause: err})
-		case l.expand:
-			s.file = l.expander.Parse(s.label, text)
-		default:
-			s.file = dotenv.Parse(text)
+			continue
 		}
-		for _, e := range s.file.Errors {
-			l.problems = append(l.problems, Problem{Reason: withLine(s.label, e.Line) + ": " + e.Reason, Hint: e.Hint})
+		var errs []dotenv.Error
+		s.file, errs = l.dotenv.Read(s.label, text)
+		for _, e := range errs {
+			l.problems = append(l.problems, Problem{Reason: e.At + ": " + e.Reason, Hint: e.Hint})
 		}
 		l.sources = append(l.sources, s)
 	}
@@ -127,7 +151,7 @@ func (l *loader) allNames() []string {
 	}
 	for _, s := range l.sources {
 		names = slices.AppendSeq(names, maps.Keys(s.vars))
-		names = slices.AppendSeq(names, maps.Keys(s.file.Vars))
+		names = slices.AppendSeq(names, maps.Keys(s.file))
 	}
 	slices.Sort(names)
 	l.sortedNames = slices.Compact(names)
@@ -138,8 +162,8 @@ func (s *source) lookup(name string) (string, bool) {
 	if s.process {
 		return os.LookupEnv(name)
 	}
-	if v, ok := s.file.Vars[name]; ok {
-		return v.Value, true
+	if v, ok := s.file[name]; ok {
+		return v.Value, !v.Broken
 	}
 	text, ok := s.vars[name]
 	return text, ok
@@ -153,33 +177,24 @@ func (s *source) get(name string) string {
 // sets reports whether s gives f a value under this name, or a file to read it from.
 func (s *source) sets(name string, f *field) bool {
 	text, exists := s.lookup(name)
-	return !f.typ.isBlank(text) || exists && f.allowEmpty ||
-		f.orFile && s.get(name+fileSuffix) != "" || s.withUnsetReference(name, f) != ""
+	return !f.typ.isBlank(text) || exists && f.allowEmpty || s.file[name].Doubt != nil ||
+		f.orFile && s.namesFile(name+fileSuffix)
 }
 
-// withUnsetReference returns name or name_FILE if its value could not be
-// expanded, and otherwise "".
-func (s *source) withUnsetReference(name string, f *field) string {
-	switch {
-	case s.file.Vars[name].UnsetAt != "":
-		return name
-	case f.orFile && s.file.Vars[name+fileSuffix].UnsetAt != "":
-		return name + fileSuffix
-	}
-	return ""
+// namesFile reports whether the variable name, which takes a path, is in use.
+func (s *source) namesFile(name string) bool {
+	return strings.TrimSpace(s.get(name)) != "" || s.file[name].Doubt != nil
 }
 
 // read returns what s has for a variable, under its name or an alias.
 func (s *source) read(v variable) (finding, *Problem) {
 	var first finding
-	emptyFile := ""
 	for _, name := range v.names() {
 		found, p := s.readName(name, v)
 		switch {
 		case p != nil:
 			return found, p
 		case !found.set:
-			emptyFile = cmp.Or(emptyFile, found.emptyFile)
 		case !first.set:
 			first = found
 		case v.typ.trim(first.text) != v.typ.trim(found.text):
@@ -189,7 +204,6 @@ func (s *source) read(v variable) (finding, *Problem) {
 			}
 		}
 	}
-	first.emptyFile = emptyFile
 	return first, nil
 }
 
@@ -197,33 +211,29 @@ func (s *source) read(v variable) (finding, *Problem) {
 // that name_FILE gives.
 func (s *source) readName(name string, v variable) (found finding, p *Problem) {
 	found.origin = origin{source: s, name: name, alias: name != v.name}
-	if broken := s.withUnsetReference(name, v.field); broken != "" {
-		found.name = broken
-		return found, unsetReferenceProblem(s, broken)
-	}
-	text, exists := s.lookup(name)
-	if v.orFile && s.get(name+fileSuffix) != "" {
-		if !v.typ.isBlank(text) {
+	byFile := v.orFile && s.namesFile(name+fileSuffix)
+	if byFile {
+		if !v.typ.isBlank(s.get(name)) {
 			return found, &Problem{Reason: "invalid: both " + name + " and " + name + fileSuffix + " are set", Hint: "keep only one"}
 		}
-		found.name, found.inFile = name+fileSuffix, true
-		text, exists = s.lookup(found.name)
+		found.name += fileSuffix
 	}
-	if endsInCarriageReturn(text) && !s.expanded { // with Expand, "\r" is written on purpose
+	text, exists := s.lookup(found.name)
+	switch line := s.file[found.name]; {
+	case line.Doubt != nil:
+		return found, doubtProblem(line)
+	case s.file == nil && endsInCarriageReturn(text): // in a .env file, "\r" is written on purpose
 		return found, carriageReturnProblem()
 	}
 
-	if found.inFile || v.file {
-		found.inFile = strings.TrimSpace(text) != ""
-		if text, p = readValueFile(text, &v.typ); p != nil {
-			p.Hint = cmp.Or(found.referenceHint(), p.Hint)
+	if found.inFile = byFile || v.file && s.namesFile(name); found.inFile {
+		if text, p = v.readValueFile(text); p != nil {
 			return found, p
 		}
+	} else if v.file {
+		text = ""
 	}
 	found.text, found.set = text, !v.typ.isBlank(text) || exists && v.allowEmpty
-	if found.inFile && !found.set {
-		found.emptyFile = found.name
-	}
 	return found, nil
 }
 
@@ -236,7 +246,7 @@ type origin struct {
 }
 
 func (o origin) describe() string {
-	place := o.source.locate(o.name)
+	place := cmp.Or(o.source.file[o.name].At, o.source.label)
 	switch {
 	case o.inFile && o.alias:
 		return place + ", file named by alias " + o.name
@@ -256,43 +266,31 @@ func (o origin) suffix() string {
 	return ""
 }
 
-// locate returns the source's label, with the variable's line if it has lines.
-func (s *source) locate(name string) string {
-	return withLine(s.label, s.file.Vars[name].Line)
-}
-
-func withLine(label string, line int) string {
-	if line == 0 {
-		return label
-	}
-	return label + ":" + strconv.Itoa(line)
-}
-
 const (
 	maxFileSize   = 1 << 20
 	byteOrderMark = "\uFEFF"
 )
 
 // readValueFile returns the value in the file that a variable names.
-func readValueFile(path string, t *valueType) (string, *Problem) {
-	if path = strings.TrimSpace(path); path == "" {
-		return "", nil
-	}
+func (f *field) readValueFile(path string) (string, *Problem) {
+	path = strings.TrimSpace(path)
 	text, err := readFile(path)
 	if err != nil {
 		p := &Problem{Reason: "invalid: cannot read the file: " + err.Error(), cause: err}
 		if errors.Is(err, fs.ErrNotExist) {
-			p.Hint = cmp.Or(quotesHint(path), "give the path of a file, not its content, and check that it is mounted")
+			p.Hint = cmp.Or(referenceHint(path), quotesHint(path), "give the path of a file, not its content, and check that it is mounted")
 		}
 		return "", p
 	}
 
 	text, hadNewline := strings.CutSuffix(text, "\n")
-	if hadNewline || !t.binary() {
+	if hadNewline || !f.typ.binary() {
 		text = strings.TrimSuffix(text, "\r")
 	}
 	switch {
-	case t.binary():
+	case f.typ.isBlank(strings.TrimPrefix(text, byteOrderMark)) && !f.allowEmpty:
+		return "", &Problem{Reason: "missing: the file is empty", Hint: "check what writes or mounts it", kind: ErrMissing}
+	case f.typ.binary():
 		return text, nil
 	case strings.HasPrefix(text, "\xFF\xFE"), strings.HasPrefix(text, "\xFE\xFF"):
 		return "", &Problem{Reason: "invalid: the file is UTF-16", Hint: "save it as UTF-8"}

@@ -55,13 +55,86 @@ func TestASecretAndItsFileInDifferentSources(t *testing.T) {
 	wantEqual(t, "from file", mustLoad[keyed](t, env{"KEY_FILE": path}, withDotenv(t, "KEY=weaker")).Key.Reveal())
 	wantEqual(t, "direct", mustLoad[keyed](t, env{"KEY": "direct"}, withDotenv(t, "KEY_FILE=absent")).Key.Reveal())
 	wantEqual(t, "from file", mustLoad[keyed](t, env{"KEY": "", "KEY_FILE": path}).Key.Reveal())
-	wantEqual(t, "weaker", mustLoad[keyed](t, env{"KEY_FILE": writeFile(t, "\n")}, withDotenv(t, "KEY=weaker")).Key.Reveal())
 
 	wantLines(t, loadError[keyed](env{"KEY": "a", "KEY_FILE": path}),
 		"KEY invalid: both KEY and KEY_FILE are set; hint: keep only one")
 	wantLines(t, loadError[keyed](nil, withDotenv(t, "KEY_FILE=b\nKEY=a")),
 		"KEY invalid: both KEY and KEY_FILE are set (from .env:2); hint: keep only one")
 	wantProblem(t, loadError[keyed](nil, withDotenv(t, "\nKEY_FILE=absent")), "(from .env:2, file named by KEY_FILE)")
+}
+
+func TestAnEmptyFileIsAnError(t *testing.T) {
+	for name, tt := range map[string]struct {
+		like                   any
+		tag, variable, content string
+	}{
+		"a required secret":    {config.Secret[string]{}, `env:"X,required"`, "X_FILE", ""},
+		"an optional secret":   {config.Secret[string]{}, `env:"X"`, "X_FILE", "\n"},
+		"a secret of spaces":   {config.Secret[string]{}, `env:"X" envDefault:"dev"`, "X_FILE", " \n\n"},
+		"saved on Windows":     {config.Secret[[]byte]{}, `env:"X"`, "X_FILE", "\uFEFF\r\n"},
+		"the file of an alias": {config.Secret[string]{}, `env:"X" envAlias:"OLD"`, "OLD_FILE", ""},
+		"orFile":               {0, `env:"X,orFile"`, "X_FILE", " "},
+		"file":                 {"", `env:"X,file"`, "X", ""},
+		"JSON null":            {[]string{}, `env:"X,json,orFile"`, "X_FILE", "null\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, weaker := range []string{"", "X=1"} {
+				_, err := loadField(tt.like, tt.tag, config.WithEnv(env{tt.variable: writeFile(t, tt.content)}), withDotenv(t, weaker))
+				wantProblem(t, err, "the file is empty")
+				wantEqual(t, true, errors.Is(err, config.ErrMissing))
+			}
+		})
+	}
+}
+
+func TestAnEmptySecretNeverGivesWayToAWeakerValue(t *testing.T) {
+	type settings struct {
+		Key config.Secret[string] `env:"KEY" envAlias:"OLD" envDefault:"dev"`
+	}
+	for name, tt := range map[string]struct {
+		vars                    env
+		first, second, preset   string
+		emptyIn, otherValueFrom string
+	}{
+		"a .env file":        {env{"KEY": ""}, "", "KEY=dev", "", "", ".env:1"},
+		"an earlier file":    {nil, "KEY=dev", "KEY=", "", ".env:1", "file:1"},
+		"a preset":           {env{"KEY": ""}, "", "", "dev", "", "preset"},
+		"the default":        {env{"KEY": ""}, "", "", "", "", "default"},
+		"an empty path":      {env{"KEY_FILE": ""}, "", "KEY=dev", "", "", ".env:1"},
+		"an empty alias":     {env{"OLD": ""}, "", "KEY=dev", "", "environment, alias OLD", ".env:1"},
+		"an empty reference": {env{"REAL": ""}, "", "KEY=${REAL}", "", ".env:1", "default"},
+		"only a line end":    {env{"KEY": "\n"}, "", "KEY=dev", "", "", ".env:1"},
+		"only quotes":        {env{"KEY": `""`}, "", "KEY=dev", "", "", ".env:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg := settings{config.NewSecret(tt.preset)}
+			err := config.LoadInto(&cfg, config.WithEnv(tt.vars), config.WithDotenv(writeFile(t, tt.first)), withDotenv(t, tt.second))
+			wantProblem(t, err, "the secret is empty", tt.emptyIn, tt.otherValueFrom+" has another value")
+		})
+	}
+}
+
+func TestASecretMayBeEmptyWhereNoOtherValueReplacesIt(t *testing.T) {
+	type settings struct {
+		Optional config.Secret[string] `env:"OPTIONAL"`
+		Cleared  config.Secret[string] `env:"CLEARED,allowEmpty" envDefault:"dev"`
+		Weaker   config.Secret[string] `env:"WEAKER"`
+	}
+	got := mustLoad[settings](t, env{"OPTIONAL": "", "CLEARED": "", "WEAKER": "real"}, withDotenv(t, "OPTIONAL=\nWEAKER="))
+	wantEqual(t, settings{Weaker: config.NewSecret("real")}, got)
+}
+
+func TestAPlaceholderIsNoSecret(t *testing.T) {
+	for _, text := range []string{"${KEY}", "${KEY:-dev}", "$(KEY)", "$(cat key.txt)"} {
+		t.Run(text, func(t *testing.T) {
+			wantProblem(t, loadError[keyed](env{"KEY": text}), "nothing replaced")
+			wantProblem(t, loadError[keyed](env{"KEY_FILE": writeFile(t, text+"\n")}), "nothing replaced")
+			wantProblem(t, loadError[keyed](nil, withDotenv(t, "KEY='"+text+"'")), "nothing replaced")
+		})
+	}
+	for _, text := range []string{"$2b$12$abc", "a${b}", "$KEY"} {
+		t.Run(text, func(t *testing.T) { wantEqual(t, text, mustLoad[keyed](t, env{"KEY": text}).Key.Reveal()) })
+	}
 }
 
 func TestFilesOfOtherTypes(t *testing.T) {
@@ -79,7 +152,7 @@ func TestBadSecretFiles(t *testing.T) {
 		{"absent", marker, "not its content"},
 		{"quoted", `"` + marker + `"`, "remove the quotes"},
 		{"carriage return in the path", marker + "\r", "carriage return"},
-		{"empty", writeFile(t, "\n"), "missing: a string is required; hint: the file that it names is empty"},
+		{"empty", writeFile(t, "\n"), "missing: the file is empty (from environment, file named by KEY_FILE)"},
 		{"UTF-16LE", writeFile(t, "\xff\xfek\x00"), "UTF-16"},
 		{"UTF-16BE", writeFile(t, "\xfe\xff\x00k"), "UTF-16"},
 		{"converted twice", writeFile(t, marker+"\r\r\n"), "carriage return"},

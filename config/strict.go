@@ -24,7 +24,7 @@ func (l *loader) checkUnknownNames(root *section) {
 		}
 	}
 	known := make(map[string]bool)
-	for v := range root.variables(scope{prefix: l.prefix}, l.indexes) {
+	for _, v := range root.variables(scope{prefix: l.prefix}, l.indexes) {
 		for _, name := range v.namesWithFiles() {
 			wanted, known[name] = append(wanted, name), true
 		}
@@ -35,8 +35,7 @@ func (l *loader) checkUnknownNames(root *section) {
 		}
 	}
 	refused := func(name string) bool {
-		isReferenced := l.expander != nil && l.expander.Referenced(name)
-		return l.strict && !isReferenced && (strings.HasPrefix(name, l.prefix) || known[strings.ToUpper(name)])
+		return l.strict && !l.dotenv.Referenced(name) && (strings.HasPrefix(name, l.prefix) || known[strings.ToUpper(name)])
 	}
 	unknown := slices.DeleteFunc(slices.Clone(l.allNames()), func(name string) bool {
 		return known[name] || len(missing) == 0 && !refused(name) || l.sourceOf(name) == nil

@@ -117,7 +117,7 @@ func (t *tags) setEnv(value string) error {
 		case "init":
 			t.init = true
 		case "expand":
-			return errors.New(`the option "expand" is not supported: use config.Expand for .env files, or call os.Expand on the field after loading`)
+			return errors.New(`the option "expand" is not supported: put the reference in a .env file, or call os.Expand on the field after loading`)
 		case "unset":
 			return errors.New(`the option "unset" is not supported: call os.Unsetenv after loading, or use a Secret and its _FILE variable`)
 		default:

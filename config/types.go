@@ -226,8 +226,12 @@ func (s scalar) literal(key, text string) (literal, error) {
 	return lit, nil
 }
 
-// isBlank reports whether text counts as no value.
+// isBlank reports whether text counts as no value. A secret of only spaces and
+// quotes is what a template or "docker run --env-file" leaves of an empty one.
 func (vt *valueType) isBlank(text string) bool {
+	if vt.secret && strings.Trim(text, " \t\r\n\"'") == "" {
+		return true
+	}
 	text = vt.trim(text)
 	return text == "" || vt.item.json && text == "null"
 }

@@ -15,19 +15,16 @@ import (
 // A dotenv returns the value of KEY in a .env file.
 type dotenv func(path string) (string, error)
 
-func prumoDotenv(opts ...config.Option) dotenv {
-	return func(path string) (string, error) {
-		cfg, err := config.Load[struct {
-			Key string `env:"KEY"`
-		}](append(opts, config.WithEnv(nil), config.WithDotenv(path))...)
-		return cfg.Key, err
-	}
+func prumoDotenv(path string) (string, error) {
+	cfg, err := config.Load[struct {
+		Key string `env:"KEY"`
+	}](config.WithEnv(nil), config.WithDotenv(path))
+	return cfg.Key, err
 }
 
 func TestDotenv(t *testing.T) {
-	expand := []option[dotenv]{{"prumo", "`Expand`", prumoDotenv(config.Expand())}}
 	checkTable(t, "dotenv", []column[dotenv]{
-		{"prumo", prumoDotenv()},
+		{"prumo", prumoDotenv},
 		{"godotenv", func(path string) (string, error) {
 			values, err := godotenv.Read(path)
 			return values["KEY"], err
@@ -35,12 +32,12 @@ func TestDotenv(t *testing.T) {
 	}, []row[dotenv]{
 		{"`KEY=abc`, saved with CRLF line ends", reading("KEY=abc\r\n"), nil},
 		{"`KEY=abc`, saved with a UTF-8 byte order mark", reading("\ufeffKEY=abc\n"), nil},
-		{"`KEY=pa$$Word1`", reading("KEY=pa$$Word1\n"), expand},
+		{"`KEY=pa$$Word1`", reading("KEY=pa$$Word1\n"), nil},
 		{"`KEY='pa$$Word1'`", reading("KEY='pa$$Word1'\n"), nil},
 		{"A quote before a password is never closed", reading(`KEY="` + password + "\n"), nil},
-		{"`HOST=db`, and then `KEY=${HOST}:80`", reading("HOST=db\nKEY=${HOST}:80\n"), expand},
-		{"`KEY=${HOST}:80`, where `HOST` is not set", reading("KEY=${HOST}:80\n"), expand},
-		{"`KEY: abc`, as in YAML", reading("KEY: abc\n"), expand},
+		{"`HOST=db`, and then `KEY=${HOST}:80`", reading("HOST=db\nKEY=${HOST}:80\n"), nil},
+		{"`KEY=${HOST}:80`, where `HOST` is not set", reading("KEY=${HOST}:80\n"), nil},
+		{"`KEY: abc`, as in YAML", reading("KEY: abc\n"), nil},
 	})
 }
 

@@ -28,9 +28,10 @@ const (
 
 // A reading is what both libraries make of A in the same .env files.
 type reading struct {
-	compose, config string
-	composeWarned   bool // Compose replaced an unset name with nothing
-	configSaysUnset bool
+	compose, config   string
+	composeWarned     bool // Compose replaced an unset name with nothing
+	configSaysUnset   bool
+	configSaysDollars bool
 }
 
 // newReader returns a function that reads up to two files with both libraries.
@@ -41,7 +42,7 @@ func newReader(t *testing.T) func(files ...string) reading {
 	dir := t.TempDir()
 
 	return func(files ...string) reading {
-		opts := []config.Option{config.Expand(), config.WithEnv(composeEnv)}
+		opts := []config.Option{config.WithEnv(composeEnv)}
 		var paths []string
 		for i, text := range files {
 			path := filepath.Join(dir, fmt.Sprint(i))
@@ -65,6 +66,7 @@ func newReader(t *testing.T) func(files ...string) reading {
 			A *string `env:"A,allowEmpty"`
 		}](opts...); err != nil {
 			r.config, r.configSaysUnset = refused, strings.Contains(err.Error(), "a name that is not set")
+			r.configSaysDollars = strings.Contains(err.Error(), "holds $$")
 		} else if cfg.A != nil {
 			r.config = *cfg.A
 		}
@@ -72,9 +74,9 @@ func newReader(t *testing.T) func(files ...string) reading {
 	}
 }
 
-// agrees allows for the row "Unset name".
+// agrees allows for the rows "Unset name" and "Two dollars".
 func (r reading) agrees() bool {
-	return r.compose == r.config || r.composeWarned && r.configSaysUnset
+	return r.compose == r.config || r.composeWarned && r.configSaysUnset || r.configSaysDollars
 }
 
 // A generator writes .env files in the syntax that Compose documents.
@@ -146,7 +148,9 @@ func TestGeneratedFilesExpandAsInCompose(t *testing.T) {
 // libraries make of it, and a pattern for the random files that it explains.
 var composeDifferences = map[string]struct{ example, compose, config, pattern string }{
 	"Unset name":           {"A=x$NO", "x", refused, ""},
-	"Comments":             {"A= # note", "# note", "", `([=:][ \t]+|\t)#`},
+	"Two dollars":          {"A=x$$y", "x$y", refused, ""},
+	"Windows paths":        {`A="C:\temp"`, "C:\temp", refused, ""},
+	"Comments":             {"A= # note", "# note", "", `([=:][ \t]*|\t)#`},
 	"Text after a quote":   {`A="x"y` + "\n", "x", refused, `(?s)["'].*["'][ \t]*([^\s#]|#\S*["'])`},
 	"Colon":                {"A:x", "x", refused, `(?m)^[^=\n]*:\S`},
 	"Names":                {"=x\nA=y", "y", refused, `(?m)^\s*[=:]|^[^=\n]*\S\t+\S`},

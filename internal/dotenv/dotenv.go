@@ -4,74 +4,79 @@
 package dotenv
 
 import (
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // maxErrors limits the message for a file that is not a .env file at all.
 const maxErrors = 10
 
-// A File is the content of a .env file.
-type File struct {
-	Vars   map[string]Var
-	Broken map[string]bool // the names on lines that have an error
-	Errors []Error
-}
-
 // A Var is the last assignment to a name.
 type Var struct {
-	Value        string
-	Line         int
-	SingleQuoted bool
+	Value   string
+	At      string // "path:line"
+	Derived bool   // a reference put the text of another variable into Value
+	Broken  bool   // the line has an error, so there is no Value
 
-	// UnsetAt is the "path:line" of a reference to a name that is not set, in
-	// this value or in one that it uses. Value has nothing in its place. This is
-	// not an [Error], because the file may hold variables for other programs.
-	UnsetAt string
+	// Doubt says why Value may not be what its author meant. It may be about an
+	// earlier line that this one refers to. It does not fail the file, which may
+	// hold variables for other programs.
+	Doubt *Error
 }
 
-// An Error is a line that could not be read.
+// An Error is what is wrong with a line or a file.
 type Error struct {
-	Line         int // 0 if the error is about the whole file
+	At           string // "path:line", or the path alone
 	Reason, Hint string
 }
 
-// Parse reads the variables in text, and expands nothing. After an error it
-// continues with the next line.
-func Parse(text string) File {
-	return parseFile(text, nil)
+// A Reader reads a series of .env files as Docker Compose does. A reference is
+// looked up in the environment, and then in the lines read so far, of any file.
+type Reader struct {
+	env        func(name string) (string, bool)
+	vars       map[string]Var
+	referenced map[string]bool
+	inserted   int // bytes
 }
 
-// parseFile follows Docker Compose's rules if e is not nil.
-func parseFile(text string, e *Expander) File {
-	file := File{Vars: map[string]Var{}, Broken: map[string]bool{}}
-	if strings.Contains(text, "\x00") {
-		file.Errors = []Error{{Reason: "the file has NUL bytes, so it is UTF-16 or binary", Hint: "save it as UTF-8"}}
-		return file
-	}
-	text = strings.TrimPrefix(text, "\uFEFF")
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	text = strings.ReplaceAll(text, "\r", "\n")
+// NewReader returns a Reader that has read no file yet.
+func NewReader(env func(name string) (string, bool)) *Reader {
+	return &Reader{env: env, vars: map[string]Var{}, referenced: map[string]bool{}}
+}
 
-	for sc := (scanner{rest: text, compose: e != nil}); sc.rest != ""; {
-		name, v, err := sc.next()
-		if e != nil && name != "" {
-			v, err = e.assign(name, v, err)
+// Referenced reports whether some reference has looked up name.
+func (r *Reader) Referenced(name string) bool { return r.referenced[name] }
+
+// Read returns the variables in text, which is the content of the file at path.
+// After an error it continues with the next line.
+func (r *Reader) Read(path, text string) (vars map[string]Var, errs []Error) {
+	if strings.Contains(text, "\x00") {
+		return nil, []Error{{path, "the file has NUL bytes, so it is UTF-16 or binary", "save it as UTF-8"}}
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
+
+	vars = map[string]Var{}
+	for sc := (scanner{rest: text}); sc.rest != ""; {
+		v := Var{At: path + ":" + strconv.Itoa(sc.line+1)}
+		a, err := sc.next()
+		if err == nil {
+			err = r.evaluate(&v, a)
+		}
+		if a.name != "" {
+			v.Broken = err != nil
+			vars[a.name], r.vars[a.name] = v, v
 		}
 		switch {
-		case err == alreadyReported:
-			file.Broken[name] = true
-		case err != nil && len(file.Errors) == maxErrors:
-			file.Errors = append(file.Errors, Error{Line: v.Line, Reason: "too many errors, so the rest was not read"})
-			return file
-		case err != nil:
-			err.Line = v.Line
-			file.Errors, file.Broken[name] = append(file.Errors, *err), true
-		case name != "":
-			file.Vars[name] = v
+		case err == nil || err == alreadyReported:
+		case len(errs) == maxErrors:
+			return vars, append(errs, Error{At: v.At, Reason: "too many errors, so the rest was not read"})
+		default:
+			errs = append(errs, Error{v.At, err.Reason, err.Hint})
 		}
 	}
-	return file
+	return vars, errs
 }
 
 // OnlyNameChars reports whether every character of s is allowed in a name.
@@ -81,19 +86,18 @@ func OnlyNameChars(s string) bool {
 	})
 }
 
-// Quote writes value on one line, in a form that both [Parse] and an [Expander]
-// read back unchanged. It fails for the few values that have no such form.
-func Quote(value string) (quoted string, ok bool) {
-	if !strings.ContainsFunc(value, func(r rune) bool { return !OnlyNameChars(string(r)) && !strings.ContainsRune(":/,@+", r) }) {
-		return value, true
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "\n", `\n`, "\r", `\r`, "\x00", `\0000`)
+
+// Quote writes value on one line, in the plainest form that reads back unchanged.
+// Text that is not UTF-8 has no such form, and gives "".
+func Quote(value string) string {
+	switch {
+	case !utf8.ValidString(value):
+		return ""
+	case !strings.ContainsFunc(value, func(r rune) bool { return !OnlyNameChars(string(r)) && !strings.ContainsRune(":/,@+", r) }):
+		return value
+	case !strings.ContainsAny(value, "'\n\r\x00") && !strings.HasSuffix(value, `\`):
+		return "'" + value + "'"
 	}
-	escaped := strings.NewReplacer("\n", `\n`, `"`, `\"`, `\`, `\\`).Replace(value)
-	for _, form := range []string{"'" + value + "'", `"` + escaped + `"`} {
-		readsBack := func(f File) bool { return f.Errors == nil && f.Vars["A"].Value == value }
-		expander := NewExpander(func(string) (string, bool) { return "", false })
-		if !strings.Contains(form, "\n") && readsBack(Parse("A="+form)) && readsBack(expander.Parse("", "A="+form)) {
-			return form, true
-		}
-	}
-	return "", false
+	return `"` + escaper.Replace(value) + `"`
 }

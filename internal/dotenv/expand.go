@@ -2,7 +2,7 @@ package dotenv
 
 import (
 	"cmp"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -10,96 +10,66 @@ import (
 // Without these limits, a few lines that each repeat the one before would fill
 // the memory.
 const (
-	maxDepth     = 32       // of ${A:-${B:-…}}
-	maxValueSize = 1 << 20  // of one expanded value
-	maxTotalSize = 16 << 20 // of all the text that references insert
+	maxDepth    = 32       // of ${A:-${B:-…}}
+	maxInserted = 16 << 20 // bytes that all references together insert
 )
 
-const literalDollarHint = "for a literal $, write $$ or put the value in single quotes"
+const literalDollarHint = "for a literal $, put the value in single quotes, as in NAME='…'"
 
 // alreadyReported is the error of a value that uses a line with an error.
 var alreadyReported = &Error{}
 
-// An Expander reads .env files as Docker Compose does. A reference is looked up
-// in the environment, and then in the lines read so far, of any file.
-type Expander struct {
-	env        func(name string) (string, bool)
-	path       string // of the file being read
-	vars       map[string]Var
-	broken     map[string]bool
-	uses       map[string][]string // for each name, the names whose text was inserted into it
-	referenced map[string]bool
-	inserted   int // bytes
-}
-
-// NewExpander returns an Expander that has read no file yet.
-func NewExpander(env func(name string) (string, bool)) *Expander {
-	return &Expander{
-		env:        env,
-		vars:       map[string]Var{},
-		broken:     map[string]bool{},
-		uses:       map[string][]string{},
-		referenced: map[string]bool{},
-	}
-}
-
-// Parse reads the variables in text, which is the content of the file at path.
-func (e *Expander) Parse(path, text string) File {
-	e.path = path
-	return parseFile(text, e)
-}
-
-// Referenced reports whether some reference has looked up name.
-func (e *Expander) Referenced(name string) bool { return e.referenced[name] }
-
-// SharingTextWith returns the names whose expanded values may hold a part of
-// one of the named variables: they use that variable, or a name that it uses.
-func (e *Expander) SharingTextWith(names []string) map[string]bool {
-	usedBy := make(map[string][]string)
-	for name, used := range e.uses {
-		for _, other := range used {
-			usedBy[other] = append(usedBy[other], name)
+// evaluate gives v the value of a.
+func (r *Reader) evaluate(v *Var, a assignment) *Error {
+	x := expansion{Reader: r, v: v}
+	switch a.quote {
+	case '\'':
+		v.Value = strings.ReplaceAll(a.text, `\'`, "'")
+		return nil
+	case '"':
+		if windowsPath.MatchString(a.text) && escape.MatchString(a.text) {
+			x.doubt("is a Windows path in double quotes, where a backslash starts an escape", "put it in single quotes")
+		}
+		a.text = escape.ReplaceAllStringFunc(a.text, unescape)
+	default:
+		if strings.HasPrefix(a.text, "#") && strings.Contains(a.text, " ") {
+			x.doubt("looks like a comment", "put a space before the #, or the value in quotes")
 		}
 	}
-	parts := slices.Clone(names)
-	for name := range reachable(e.uses, names) {
-		parts = append(parts, name)
+	if err := x.expand(a.text, 0); err != nil {
+		return err
 	}
-	return reachable(usedBy, parts)
+	v.Value = x.out.String()
+	return nil
 }
 
-// reachable returns the names that are one or more edges away from start.
-func reachable(edges map[string][]string, start []string) map[string]bool {
-	seen := make(map[string]bool)
-	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
-		for _, next := range edges[queue[0]] {
-			if !seen[next] {
-				seen[next], queue = true, append(queue, next)
-			}
-		}
-	}
-	return seen
-}
+var (
+	// A backslash before any other character is kept.
+	escape      = regexp.MustCompile(`\\([abfnrtv$"\\]|0[0-3][0-7]{2})`)
+	windowsPath = regexp.MustCompile(`^[A-Za-z]:\\[^\\]`)
+)
 
-// assign expands v, unless the scanner gave an error for it, and keeps the
-// result for later lines.
-func (e *Expander) assign(name string, v Var, err *Error) (Var, *Error) {
-	if err == nil && !v.SingleQuoted {
-		x := expansion{Expander: e, name: name, line: v.Line}
-		err = x.expand(v.Value, 0)
-		v.Value, v.UnsetAt = x.out.String(), x.unsetAt
+// escapedDollar stands for \$ until the references are replaced. UTF-8 text never
+// has this byte.
+const escapedDollar = "\xff"
+
+func unescape(sequence string) string {
+	if sequence == `\$` {
+		return escapedDollar
 	}
-	e.vars[name], e.broken[name] = v, err != nil
-	return v, err
+	r, _, _, _ := strconv.UnquoteChar(strings.Replace(sequence, `\0`, `\`, 1), '"')
+	return string(r)
 }
 
 // An expansion builds the value of one assignment.
 type expansion struct {
-	*Expander
-	name    string
-	line    int
-	out     strings.Builder
-	unsetAt string
+	*Reader
+	v   *Var
+	out strings.Builder
+}
+
+func (x *expansion) doubt(reason, hint string) {
+	x.v.Doubt = cmp.Or(x.v.Doubt, &Error{x.v.At, reason, hint})
 }
 
 // expand appends text to the value, with its references replaced.
@@ -107,36 +77,45 @@ func (x *expansion) expand(text string, depth int) *Error {
 	if depth > maxDepth {
 		return &Error{Reason: "the references are nested deeper than the limit of 32"}
 	}
-	for text != "" {
-		literal, ref, rest, err := cutReference(text)
-		if err == nil {
-			err = x.write(literal)
+	for {
+		literal, rest, found := strings.Cut(text, "$")
+		x.out.WriteString(strings.ReplaceAll(literal, escapedDollar, "$"))
+		if !found {
+			return nil
 		}
-		if err == nil && ref.name != "" {
+		ref, rest, err := cutReference(rest)
+		switch {
+		case err != nil:
+		case ref.name != "":
 			err = x.replace(ref, depth)
+		case strings.HasPrefix(rest, "$"):
+			x.doubt("holds $$, which is one $ for some tools and two for others", "put it in single quotes, with each $ that it should have written once: NAME='…$…'")
+			rest = rest[1:]
+			fallthrough
+		default:
+			x.out.WriteByte('$')
 		}
 		if err != nil {
 			return err
 		}
 		text = rest
 	}
-	return nil
 }
 
 // replace appends what ref stands for.
 func (x *expansion) replace(ref reference, depth int) *Error {
 	x.referenced[ref.name] = true
-	v, set := x.vars[ref.name]
+	used, set := x.vars[ref.name]
 	if text, ok := x.env(ref.name); ok {
-		v, set = Var{Value: text}, true
-	} else if x.broken[ref.name] {
-		return alreadyReported
+		used, set = Var{Value: text}, true
 	}
-	if ref.emptyIsUnset && v.Value == "" {
+	if ref.emptyIsUnset && used.Value == "" {
 		set = false
 	}
 
 	switch {
+	case used.Broken:
+		return alreadyReported
 	case ref.operator == '-' && !set, ref.operator == '+' && set:
 		return x.expand(ref.word, depth+1)
 	case ref.operator == '+':
@@ -144,24 +123,14 @@ func (x *expansion) replace(ref reference, depth int) *Error {
 	case ref.operator == '?' && !set:
 		return &Error{Reason: "a name that ${…?…} requires has no value", Hint: "set it in the environment or on an earlier line"}
 	case !set:
-		if x.unsetAt == "" {
-			x.unsetAt = x.path + ":" + strconv.Itoa(x.line)
-		}
+		x.doubt("refers to a name that is not set", "set that name in the environment or on an earlier line; "+literalDollarHint)
 		return nil
 	}
-	if x.inserted += len(v.Value); x.inserted > maxTotalSize {
-		return &Error{Reason: "the expanded values together grow past the limit of 16 MiB"}
+	if x.inserted += len(used.Value); x.inserted > maxInserted {
+		return &Error{Reason: "the references insert more than the limit of 16 MiB"}
 	}
-	x.unsetAt = cmp.Or(x.unsetAt, v.UnsetAt)
-	x.uses[x.name] = append(x.uses[x.name], ref.name)
-	return x.write(v.Value)
-}
-
-func (x *expansion) write(text string) *Error {
-	if x.out.Len()+len(text) > maxValueSize {
-		return &Error{Reason: "the expanded value grows past the limit of 1 MiB"}
-	}
-	x.out.WriteString(text)
+	x.v.Derived, x.v.Doubt = true, cmp.Or(x.v.Doubt, used.Doubt)
+	x.out.WriteString(used.Value)
 	return nil
 }
 
@@ -173,34 +142,27 @@ type reference struct {
 	word         string
 }
 
-// cutReference splits text at its first "$". If that starts no reference, it is
-// the end of literal, and ref is zero.
-func cutReference(text string) (literal string, ref reference, rest string, err *Error) {
-	literal, rest, found := strings.Cut(text, "$")
-	if !found {
-		return text, ref, "", nil
-	}
-	if !strings.HasPrefix(rest, "{") {
-		if ref.name, rest = cutIdentifier(rest); ref.name == "" {
-			return text[:len(literal)+1], ref, strings.TrimPrefix(rest, "$"), nil
-		}
-		return literal, ref, rest, nil
+// cutReference splits the text after a "$". If that starts no reference, ref is zero.
+func cutReference(text string) (ref reference, rest string, err *Error) {
+	if !strings.HasPrefix(text, "{") {
+		ref.name, rest = cutIdentifier(text)
+		return ref, rest, nil
 	}
 
-	end := closingBrace(rest)
+	end := closingBrace(text)
 	if end < 0 {
-		return "", ref, "", &Error{Reason: "a ${ is never closed", Hint: "add the }; " + literalDollarHint}
+		return ref, "", &Error{Reason: "a ${ is never closed", Hint: "add the }; " + literalDollarHint}
 	}
-	name, modifier := cutIdentifier(rest[1:end])
+	name, modifier := cutIdentifier(text[1:end])
 	ref.name = name
 	modifier, ref.emptyIsUnset = strings.CutPrefix(modifier, ":")
 	if strings.IndexAny(modifier, "-+?") == 0 {
 		ref.operator, ref.word = modifier[0], modifier[1:]
 	}
 	if name == "" || ref.operator == 0 && len(name) < end-1 {
-		return "", ref, "", &Error{Reason: "a ${…} is not valid", Hint: "write ${NAME} or ${NAME:-default}; " + literalDollarHint}
+		return ref, "", &Error{Reason: "a ${…} is not valid", Hint: "write ${NAME} or ${NAME:-default}; " + literalDollarHint}
 	}
-	return literal, ref, rest[end+1:], nil
+	return ref, text[end+1:], nil
 }
 
 // cutIdentifier splits s after the name that it starts with, if any. Unlike a

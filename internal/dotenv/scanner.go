@@ -2,18 +2,21 @@ package dotenv
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
+// An assignment is a name and a value as the file has it, less its quotes.
+type assignment struct {
+	name, text string
+	quote      byte // 0 for none
+}
+
 // A scanner splits a .env file, whose line ends are all "\n", into assignments.
 type scanner struct {
-	rest    string
-	line    int  // how many lines have been consumed
-	compose bool // also accept what only Docker Compose's syntax has
+	rest string
+	line int // how many lines have been consumed
 }
 
 // takeLine consumes the rest of the current line.
@@ -23,77 +26,73 @@ func (sc *scanner) takeLine() (line string) {
 	return line
 }
 
-// next consumes one assignment. For a line that assigns nothing, name is empty.
-func (sc *scanner) next() (name string, v Var, err *Error) {
+// next consumes one assignment. For a line that assigns nothing, its name is empty.
+func (sc *scanner) next() (a assignment, err *Error) {
 	start := *sc
 	line := sc.takeLine()
-	v.Line = sc.line
 	if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
-		return "", v, nil
+		return a, nil
 	}
-	name, value, err := sc.cutName(line)
-	if name == "" {
-		return "", v, err
+	if a, err = cutName(line); a.name == "" {
+		return a, err
 	}
 
-	trimmed := strings.TrimLeftFunc(value, unicode.IsSpace)
+	trimmed := strings.TrimLeftFunc(a.text, unicode.IsSpace)
 	switch first, _ := utf8.DecodeRuneInString(trimmed); first {
 	case '"', '\'':
 		sc.rest, sc.line = start.rest[len(line)-len(trimmed):], start.line
-		v.SingleQuoted = first == '\''
-		v.Value, err = sc.quoted()
+		a.quote = trimmed[0]
+		a.text, err = sc.quoted()
 	case '“', '”', '„', '‘', '’':
 		err = &Error{Reason: "the value starts with a typographic quote", Hint: `use a straight quote, " or '`}
 	default:
-		v.Value = strings.TrimSpace(cutComment(value))
+		a.text = strings.TrimSpace(cutComment(a.text))
 	}
-	if err == nil && !utf8.ValidString(v.Value) {
-		err = notUTF8()
+	if err == nil && !utf8.ValidString(a.text) {
+		err = notUTF8
 	}
-	return name, v, err
+	return a, err
 }
 
-var withoutBrackets = strings.NewReplacer("[", "", "]", "")
+var (
+	notUTF8         = &Error{Reason: "the line is not valid UTF-8", Hint: "save the file as UTF-8"}
+	withoutBrackets = strings.NewReplacer("[", "", "]", "")
+)
 
-// cutName splits a line into a name and the text of its value.
-func (sc *scanner) cutName(line string) (name, value string, err *Error) {
-	name, value, found := strings.Cut(line, "=")
-	if i := strings.Index(name, ":"); sc.compose && i >= 0 && strings.IndexAny(line[i+1:]+" ", " \t") == 0 {
-		name, value, found = line[:i], line[i+1:], true // NAME: value
+// cutName splits a line into a name and the text after it.
+func cutName(line string) (assignment, *Error) {
+	name, text, found := strings.Cut(line, "=")
+	if i := strings.Index(name, ":"); i >= 0 && strings.IndexAny(line[i+1:]+" ", " \t") == 0 {
+		name, text, found = line[:i], line[i+1:], true // NAME: value
 	}
 	name = strings.TrimSpace(name)
 	if after, ok := strings.CutPrefix(name, "export"); ok && strings.IndexFunc(after, unicode.IsSpace) == 0 {
 		name = strings.TrimSpace(after)
 	}
-	valid := name != "" && (OnlyNameChars(name) || sc.compose && OnlyNameChars(withoutBrackets.Replace(name)))
 	switch {
-	case !found && valid && sc.compose && OnlyNameChars(name): // not an INI file's [section]
-		return "", "", nil // a name alone takes its value from the environment, which wins anyway
+	case !found && OnlyNameChars(name):
+		return assignment{}, nil // a name alone takes its value from the environment, which wins anyway
 	case !found:
-		err = &Error{Reason: `expected NAME=value, but the line has no "="`, Hint: "a value over several lines needs quotes"}
-		if before, _, _ := strings.Cut(name, ": "); !sc.compose && OnlyNameChars(before) {
-			err.Hint += `; a name alone, or "NAME: value", needs the option config.Expand`
-		}
-		return "", "", err
+		return assignment{}, &Error{Reason: `expected NAME=value, but the line has no "="`, Hint: "a value over several lines needs quotes"}
 	case !utf8.ValidString(name):
-		return "", "", notUTF8()
-	case !valid:
-		return "", "", &Error{Reason: `expected a name before "="`, Hint: "a name holds only letters, digits, '_', '.' and '-'"}
+		return assignment{}, notUTF8
+	case name == "" || !OnlyNameChars(withoutBrackets.Replace(name)):
+		return assignment{}, &Error{Reason: `expected a name before "="`, Hint: "a name holds only letters, digits, '_', '.' and '-'"}
 	}
-	return name, value, nil
+	return assignment{name: name, text: text}, nil
 }
 
 // quoted consumes a value from its opening quote to the end of its last line.
 func (sc *scanner) quoted() (string, *Error) {
 	quote, body := sc.rest[0], sc.rest[1:]
 	for i := 0; i < len(body); i++ {
-		switch {
-		case body[i] == '\\' && (quote == '"' || sc.compose):
+		switch body[i] {
+		case '\\':
 			i++
-		case body[i] == quote:
+		case quote:
 			lines := strings.Count(body[:i], "\n")
 			sc.rest, sc.line = body[i+1:], sc.line+lines
-			return sc.unescape(body[:i], quote), sc.endQuoted(quote, lines > 0)
+			return body[:i], sc.endQuoted(quote, lines > 0)
 		}
 	}
 	err := &Error{Reason: "the quote is never closed"}
@@ -101,29 +100,6 @@ func (sc *scanner) quoted() (string, *Error) {
 		err.Hint = "a backslash before a quote makes the quote part of the value"
 	}
 	return "", err
-}
-
-// A backslash before any other character is kept, as in "C:\Users".
-var (
-	plainEscape   = regexp.MustCompile(`\\[nt"\\]`)
-	composeEscape = regexp.MustCompile(`\\([abfnrtv$"\\]|0[0-3][0-7]{2})`)
-)
-
-func (sc *scanner) unescape(body string, quote byte) string {
-	if quote == '\'' {
-		return strings.ReplaceAll(body, `\'`, "'") // only Compose's syntax lets body hold one
-	}
-	escape := plainEscape
-	if sc.compose {
-		escape = composeEscape
-	}
-	return escape.ReplaceAllStringFunc(body, func(match string) string {
-		if match == `\$` {
-			return "$$" // which the Expander turns into "$"
-		}
-		r, _, _, _ := strconv.UnquoteChar(strings.Replace(match, `\0`, `\`, 1), '"')
-		return string(r)
-	})
 }
 
 // endQuoted consumes what follows a closing quote, which may only be a comment.
@@ -138,10 +114,8 @@ func (sc *scanner) endQuoted(quote byte, spansLines bool) *Error {
 		return nil
 	case spansLines:
 		return &Error{Reason: fmt.Sprintf("the quote is never closed, or text follows its end on line %d", sc.line)}
-	case quote == '\'' && !sc.compose:
-		return &Error{Reason: "text follows the closing quote", Hint: `\' inside single quotes needs the option config.Expand`}
 	default:
-		return &Error{Reason: "text follows the closing quote", Hint: `write \" for a quote inside double quotes, and put a space before a comment`}
+		return &Error{Reason: "text follows the closing quote", Hint: "put a backslash before a quote inside quotes, and a space before a comment"}
 	}
 }
 
@@ -155,8 +129,4 @@ func cutComment(s string) string {
 		afterSpace = unicode.IsSpace(r)
 	}
 	return s
-}
-
-func notUTF8() *Error {
-	return &Error{Reason: "the line is not valid UTF-8", Hint: "save the file as UTF-8"}
 }
