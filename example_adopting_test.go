@@ -93,7 +93,7 @@ func Example_sampling() {
 	}
 	// Output:
 	// level=ERROR msg="request failed" error="upstream answered 503 Service Unavailable" status=503
-	// level=ERROR msg=request path=/orders status=503
+	// level=WARN msg=request path=/orders status=503
 	// level=ERROR msg="request failed" error="upstream answered 503 Service Unavailable" status=503
-	// level=ERROR msg=request path=/orders status=503
+	// level=WARN msg=request path=/orders status=503
 }

@@ -29,16 +29,10 @@ func builtin(c call, err error) (Response, bool) {
 		return complete(c, e.publicResponse(), err), true
 	}
 
-	reason := c.ending(err)
-	switch reason {
-	case ending.CallerLeft:
-		return Response{Status: ending.StatusClientLeft}, true
-	case ending.SlowUpload:
-		return Response{Status: http.StatusRequestTimeout}, true
-	case ending.Shutdown:
-		return Response{Status: http.StatusServiceUnavailable}, true
+	reason := c.ending()
+	if reason != ending.None && reason != ending.Deadline {
+		return Response{Status: reason.Status()}, true
 	}
-
 	if _, ok := maxBytesErrors.find(err); ok {
 		return Response{Status: http.StatusRequestEntityTooLarge}, true
 	}
@@ -60,7 +54,7 @@ func builtin(c call, err error) (Response, bool) {
 // complete finishes the response of a rule or a publicError. It replaces a 499
 // that a client would read, and fills in the wait of a 429 or 503 that has none.
 func complete(c call, resp Response, err error) Response {
-	if resp.Status == ending.StatusClientLeft && c.r != nil && ending.ClientIsThere(c.w, c.r) {
+	if resp.Status == ending.StatusClientLeft && c.r != nil && c.ending() != ending.CallerLeft {
 		resp.Status = http.StatusServiceUnavailable
 	}
 	if resp.RetryAfter <= 0 && (resp.Status == http.StatusTooManyRequests || resp.Status == http.StatusServiceUnavailable) {

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/prumo/prumo/internal/response"
 )
 
 // A document is a problem document of RFC 9457.
@@ -49,7 +51,7 @@ func writeDocument(w http.ResponseWriter, resp Response, requestID string, extra
 		doc.Errors = append(doc.Errors, documentField{pointerTo(f.Field), f.Message})
 	}
 
-	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Content-Type", response.ProblemType)
 	w.WriteHeader(resp.Status)
 	if len(extra) == 0 {
 		_ = json.NewEncoder(w).Encode(doc)

@@ -37,7 +37,6 @@ func TestProblemDocument(t *testing.T) {
 				`"errors":[{"pointer":"#/a","detail":"x"},{"pointer":"#/b","detail":"y"}]}`,
 		},
 		{errmap.Response{Status: 503}, `{"type":"about:blank","title":"Service Unavailable","status":503,"detail":"Service Unavailable"}`},
-		{errmap.Response{Status: 499}, `{"type":"about:blank","title":"Client Closed Request","status":499,"detail":"Client Closed Request"}`},
 		{errmap.Response{Status: 498}, `{"type":"about:blank","title":"Client Error","status":498,"detail":"Client Error"}`},
 		{errmap.Response{Status: 599}, `{"type":"about:blank","title":"Server Error","status":599,"detail":"Server Error"}`},
 	}

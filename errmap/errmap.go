@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/response"
 )
 
 // A Response is what a caller is told about an error, over HTTP, over gRPC or on
@@ -83,8 +84,9 @@ type Mapper struct {
 	// place of the problem document, for panics too. It should set Content-Type.
 	// The other headers are already set, and the Response always has a Message.
 	//
-	// If Encode writes no status, the Response's is sent. If it panics, the
-	// panic is logged and the client gets the 500 as a problem document.
+	// If Encode writes only a body, the status is the Response's. If it writes
+	// nothing, the problem document is sent. If it panics, the panic is logged and
+	// the client gets the 500 as a problem document.
 	Encode func(http.ResponseWriter, *http.Request, Response)
 
 	// Log, if not nil, is called with each log line, and Logger is not used. It
@@ -161,16 +163,16 @@ func (m *Mapper) Run(ctx context.Context, op func(context.Context) error) Respon
 
 // A call is the work that failed. Outside HTTP, w and r are nil.
 type call struct {
-	ctx context.Context
-	w   http.ResponseWriter
-	r   *http.Request
+	ctx    context.Context
+	record *response.Record
+	r      *http.Request
 }
 
-func (c call) ending(err error) ending.Reason {
+func (c call) ending() ending.Reason {
 	if c.r == nil {
 		return ending.OfCancellation(c.ctx)
 	}
-	return ending.OfRequest(c.w, c.r, err)
+	return c.record.Ending(c.ctx)
 }
 
 // An outcome is an error and how it was handled.

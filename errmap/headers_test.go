@@ -20,7 +20,6 @@ func TestErrorResponseDropsTheHandlersBodyHeaders(t *testing.T) {
 	m, _ := newMapper()
 	prepare := func(w http.ResponseWriter) {
 		h := w.Header()
-		h["Content-Language"][0] = "changed in place"
 		for _, key := range []string{
 			"Content-Type", "Content-Length", "Content-Encoding", "Content-Location", "Content-Disposition", "Content-Range",
 			"Accept-Ranges", "Transfer-Encoding", "Etag", "ETag", "Last-Modified", "Content-Digest", "Repr-Digest", "Digest", "Content-MD5",
@@ -33,7 +32,7 @@ func TestErrorResponseDropsTheHandlersBodyHeaders(t *testing.T) {
 	}
 	calls := func(w http.ResponseWriter, r *http.Request) { prepare(w); m.Write(w, r, errSecret) }
 
-	restored := http.Header{"Content-Encoding": {"outer"}, "Content-Language": {"outer"}}
+	restored := http.Header{"Content-Encoding": {"outer"}}
 	unknown := http.Header{"Content-Encoding": {"handler"}}
 	tests := []struct {
 		name    string
@@ -57,7 +56,7 @@ func TestErrorResponseDropsTheHandlersBodyHeaders(t *testing.T) {
 			want := http.Header{
 				"Content-Type": {"application/problem+json"}, "Cache-Control": {"no-store"}, "X-Content-Type-Options": {"nosniff"},
 				"Set-Cookie": {"handler"}, "Www-Authenticate": {"handler"}, "Content-Security-Policy": {"handler"}, "Vary": {"handler"},
-				"X-Request-Id": {"outer"},
+				"X-Request-Id": {"outer"}, "Content-Language": {"outer"},
 			}
 			maps.Copy(want, tt.want)
 			if diff := cmp.Diff(want, w.Result().Header); diff != "" {

@@ -24,18 +24,19 @@ func (m *Mapper) Handler(h func(http.ResponseWriter, *http.Request) error) http.
 // Recover also wraps the ResponseWriter, so that [Mapper.Write] can tell whether
 // the response has started.
 func (m *Mapper) Recover(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		rw := newRecoverWriter(w)
+	write := m.Write
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
+		w.AnswerWith(write)
 		defer func() {
 			switch v := recover(); v {
 			case nil:
 			case http.ErrAbortHandler:
 				panic(v)
 			default:
-				m.Write(rw, r, newPanicError(v))
+				m.Write(w, r, newPanicError(v))
 			}
 		}()
-		next.ServeHTTP(rw, r)
+		w.Serve(next, r)
 	})
 }
 
@@ -67,29 +68,40 @@ func (m *Mapper) Recover(next http.Handler) http.Handler {
 // [http.ErrAbortHandler]. The server drops the connection, so the client gets a
 // read error and cannot mistake half a body for a whole one.
 func (m *Mapper) Write(w http.ResponseWriter, r *http.Request, err error) {
-	if err == nil {
+	if err != nil {
+		m.write(w, r, err, m.Encode != nil)
+	}
+}
+
+func (m *Mapper) write(w http.ResponseWriter, r *http.Request, err error, encode bool) {
+	near := response.Of(w, r)
+	if near == nil { // no middleware has made the record
+		response.Wrap(func(w *response.Writer, r *http.Request) { m.write(w, r, err, encode) }).ServeHTTP(w, r)
 		return
 	}
-	c := call{r.Context(), w, r}
+	c := call{r.Context(), near.Record, r}
 	out := m.outcomeOf(c, err)
-	out.aborted = response.Started(w)
+	out.aborted = near.Started()
 	var extra []byte
-	if m.Encode == nil && len(out.resp.Extra) > 0 {
+	if !encode {
 		extra, out.extraErr = encodeExtra(out.resp.Extra)
 	}
 	m.logRequest(c, out)
 
 	resp := out.resp
-	if resp.Status == ending.StatusClientLeft && !ending.Discard(w, r) {
-		resp.Status = http.StatusServiceUnavailable
+	if resp.Status == ending.StatusClientLeft {
+		resp.Status = near.GiveUp()
 	}
 	if out.aborted {
-		response.Abort(w)
+		near.Abort()
 	}
-	if m.Encode != nil {
-		m.callEncode(w, r, resp)
-		return
+	if encode {
+		if m.callEncode(w, r, resp) {
+			return
+		}
+		extra, _ = encodeExtra(resp.Extra)
 	}
+	near.NoteProblem()
 	setHeaders(w, r, resp)
 	writeDocument(w, resp, m.requestID(r), extra)
 }

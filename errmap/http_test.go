@@ -138,6 +138,7 @@ func TestTooLargeClosesOnlyAnHTTP1Connection(t *testing.T) {
 func TestEncode(t *testing.T) {
 	type writer = http.ResponseWriter
 	const problem500 = `{"type":"about:blank","title":"Internal Server Error","status":500,"detail":"internal error"}` + "\n"
+	const problem503 = `{"type":"about:blank","title":"Service Unavailable","status":503,"detail":"Service Unavailable"}` + "\n"
 	message := func(w writer, r errmap.Response) { fmt.Fprint(w, r.Message) }
 	tests := []struct {
 		name   string
@@ -150,7 +151,7 @@ func TestEncode(t *testing.T) {
 	}{
 		{name: "its own status", encode: func(w writer, r errmap.Response) { w.WriteHeader(http.StatusTeapot); message(w, r) }, status: 418, body: "Service Unavailable", lines: 1},
 		{name: "only a body", encode: message, status: 503, body: "Service Unavailable", lines: 1},
-		{name: "nothing", encode: func(writer, errmap.Response) {}, status: 503, lines: 1},
+		{name: "nothing", encode: func(writer, errmap.Response) {}, status: 503, body: problem503, lines: 1},
 		{name: "a handler's panic", encode: message, panics: true, status: 500, body: "internal error", lines: 1},
 		{name: "it panics", encode: func(writer, errmap.Response) { panic("boom") }, status: 500, body: problem500, lines: 2},
 		{name: "it panics midway", encode: func(w writer, _ errmap.Response) { fmt.Fprint(w, "half"); panic("boom") }, status: 503, body: "half", lines: 2, abort: true},

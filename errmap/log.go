@@ -54,8 +54,7 @@ func (m *Mapper) logRequest(c call, out outcome) {
 		m.log(c, out, out.level(), "request failed")
 		return
 	}
-	response.MarkShed(c.w)
-	response.MarkShedContext(c.ctx)
+	cmp.Or(c.record, response.From(c.ctx)).Mark(response.Shed)
 	if refused := countRefused(out.err); refused > 0 {
 		m.log(c, out, slog.LevelError, "overloaded", slog.Int64("refused", refused))
 	} else if joinsOtherFailure(out.err) {

@@ -214,11 +214,12 @@ func TestOnlyRefusalsWithACountAreLogged(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			m, log := newMapper()
-			w := &response.Writer{ResponseWriter: httptest.NewRecorder()}
-			m.Write(w, get(), tt.err)
-			if status, _ := w.Sent(); status != tt.status || !w.Shed() {
-				t.Errorf("status = %d and Shed = %v, want %d and true", status, w.Shed(), tt.status)
-			}
+			response.Wrap(func(w *response.Writer, r *http.Request) {
+				m.Write(w, r, tt.err)
+				if status, _ := w.Sent(); status != tt.status || !w.Marked(response.Shed) {
+					t.Errorf("status = %d and Shed = %v, want %d and true", status, w.Marked(response.Shed), tt.status)
+				}
+			}).ServeHTTP(httptest.NewRecorder(), get())
 			if tt.refused == 0 {
 				if len(log.lines) > 0 {
 					t.Errorf("logged %v, want nothing", log.lines)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/response"
 )
 
 // Access describes a request whose handler has ended. [Middleware.Log] receives
@@ -70,22 +71,44 @@ type Access struct {
 	Shed bool
 }
 
-func (a *Access) defaultLevel(stopping bool) slog.Level {
+// describe fills in how the request ended.
+func (a *Access) describe(w *response.Writer) {
+	a.Shed = w.Marked(response.Shed)
+	a.Status, a.Bytes = w.Sent()
+	if a.Method == http.MethodHead {
+		a.Bytes = 0 // the server accepts a body, and discards it
+	}
+	if a.Panic == http.ErrAbortHandler { //nolint:errorlint // as net/http does: a wrapped one is a real panic
+		a.Panic, a.Aborted = nil, true
+	}
+	switch {
+	case a.Panic != nil:
+		a.Status = http.StatusInternalServerError
+	case w.Marked(response.Left):
+		a.Status = ending.StatusClientLeft
+	case a.Status == 0 && !a.Aborted:
+		a.Status = http.StatusOK
+	}
+
 	failed := a.Status >= http.StatusInternalServerError
 	switch {
-	case a.Panic != nil, failed && !a.Shed && !stopping:
-		return slog.LevelError
+	case a.Panic != nil, failed && !isExpected(w, a.Status):
+		a.Level = slog.LevelError
 	case failed, a.Aborted && a.Status != ending.StatusClientLeft:
-		return slog.LevelWarn
-	default:
-		return slog.LevelInfo
+		a.Level = slog.LevelWarn
 	}
 }
 
+// isExpected reports whether a 5xx is one that an overload or a caller can cause
+// thousands of times a second.
+func isExpected(w *response.Writer, status int) bool {
+	return w.Marked(response.Shed|response.Expected) || w.Hurried(status) > 0 ||
+		status == http.StatusServiceUnavailable && w.Header().Get("Retry-After") != ""
+}
+
 // log writes the access line, or has the Log hook do it.
-func (m *Middleware) log(ctx context.Context, r *http.Request, state *requestState) {
-	a := state.access(r)
-	if a.Level == slog.LevelInfo && !a.Aborted && m.Quiet != nil && m.Quiet(r) {
+func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, start time.Time) {
+	if a.Level == slog.LevelInfo && !a.Aborted && m.Quiet != nil && m.Quiet(a.Request) {
 		return
 	}
 	h := handlerOf(m.Logger)
@@ -93,8 +116,7 @@ func (m *Middleware) log(ctx context.Context, r *http.Request, state *requestSta
 		return
 	}
 
-	annotated := state.annotations.take()
-	route := slog.String("route", r.Pattern)
+	route := slog.String("route", a.Request.Pattern)
 	if i := indexOfKey(annotated, route.Key); i >= 0 {
 		route = annotated[i]
 	}
@@ -122,7 +144,7 @@ func (m *Middleware) log(ctx context.Context, r *http.Request, state *requestSta
 	if a.Shed {
 		attrs = append(attrs, slog.Bool("shed", true))
 	}
-	line := slog.NewRecord(state.start.Add(a.Duration), a.Level, "request", 0)
+	line := slog.NewRecord(start.Add(a.Duration), a.Level, "request", 0)
 	line.AddAttrs(appendMissing(attrs, a.Annotations...)...)
 	_ = h.Handle(ctx, line)
 }

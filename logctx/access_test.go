@@ -50,7 +50,7 @@ func hello(w http.ResponseWriter, _ *http.Request) {
 // refused answers as a shed.Gate does, and leaves the status to next.
 func refused(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		response.MarkShed(w)
+		response.From(r.Context()).Mark(response.Shed)
 		next(w, r)
 	}
 }
@@ -89,7 +89,7 @@ func TestAccessLine(t *testing.T) {
 		{"a wrapped abort", "GET /o/1", panics(wrappedAbort), wrappedAbort, fail + `status=500 bytes=0 duration=0s panic="net/http: abort Handler"`},
 		{"a refusal", "GET /o/1", refused(status(503)), nil, warn + "status=503 bytes=0 duration=0s shed=true"},
 		{"a refusal marked through the context", "GET /o/1", func(w http.ResponseWriter, r *http.Request) {
-			response.MarkShedContext(logctx.With(r.Context(), "deeper", true))
+			response.From(logctx.With(r.Context(), "deeper", true)).Mark(response.Shed)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}, nil, warn + "status=503 bytes=0 duration=0s shed=true"},
 		{"a refusal sent as 429", "GET /o/1", refused(status(429)), nil, info + "status=429 bytes=0 duration=0s shed=true"},

@@ -30,8 +30,8 @@ func wantAccess(t *testing.T, got logctx.Access, status int, level slog.Level) {
 
 func TestStatusAfterTheClientDisconnected(t *testing.T) {
 	undelivered := func(w http.ResponseWriter, _ *http.Request) { // as errmap does in a download
-		response.MarkUndelivered(w)
-		response.Abort(w)
+		w.(*response.Writer).GiveUp()
+		w.(*response.Writer).Abort()
 	}
 	tests := []struct {
 		name          string
@@ -75,7 +75,7 @@ func TestQuietDoesNotSkipAResponseThatErrmapGaveUp(t *testing.T) {
 	m.Quiet = func(*http.Request) bool { return true }
 	handler := m.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusOK)
-		response.MarkUndelivered(w)
+		w.(*response.Writer).GiveUp()
 		panic(http.ErrAbortHandler)
 	}))
 	func() {
@@ -114,8 +114,8 @@ func stalledUpload(ctx context.Context, s *httptest.Server) *http.Request {
 	return req
 }
 
-// In each case the context ends and the handler writes nothing, so the server
-// sends 200 to a client that is still there.
+// In each case the context ends and the handler writes nothing, to a client that
+// is still there.
 func TestStatusIsNot499WhileTheClientIsConnected(t *testing.T) {
 	timeout := func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -126,21 +126,21 @@ func TestStatusIsNot499WhileTheClientIsConnected(t *testing.T) {
 	}
 	unchanged := func(next http.Handler) http.Handler { return next }
 	tests := []struct {
-		name         string
-		outer, inner func(http.Handler) http.Handler
-		shutdown     error // the cause with which the BaseContext ends, if it does
+		name     string
+		outer    func(http.Handler) http.Handler
+		want     int
+		shutdown error // the cause with which the BaseContext ends, if it does
 	}{
-		{"a deadline outside the middleware", timeout, unchanged, nil},
-		{"a deadline inside the middleware", unchanged, timeout, nil},
-		{"the BaseContext is cancelled", unchanged, unchanged, context.Canceled},
-		{"the grace period of a shutdown ends", unchanged, unchanged, ending.ErrShutdown},
+		{"a deadline outside the middleware", timeout, 504, nil},
+		{"the BaseContext is cancelled", unchanged, 503, context.Canceled},
+		{"the grace period of a shutdown ends", unchanged, 503, ending.ErrShutdown},
 	}
 	for _, tt := range tests {
 		eachProtocol(t, tt.name, func(t *testing.T, p protocol) {
 			base, shutDown := context.WithCancelCause(t.Context())
 			defer shutDown(nil)
 			m, logged := logTo()
-			s := p.start(t, tt.outer(m.Wrap(tt.inner(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			s := p.start(t, tt.outer(m.Wrap((http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				if tt.shutdown != nil {
 					shutDown(tt.shutdown)
 				}
@@ -148,8 +148,10 @@ func TestStatusIsNot499WhileTheClientIsConnected(t *testing.T) {
 			})))), func(s *http.Server) {
 				s.BaseContext = func(net.Listener) context.Context { return base }
 			})
-			sent := fetch(t, s, "/", nil).StatusCode
-			wantAccess(t, <-logged, sent, slog.LevelInfo)
+			if sent := fetch(t, s, "/", nil).StatusCode; sent != tt.want {
+				t.Errorf("the client got %d, want %d", sent, tt.want)
+			}
+			wantAccess(t, <-logged, tt.want, slog.LevelError)
 		})
 	}
 }
@@ -173,7 +175,7 @@ func TestStatusIsNot499AfterASlowUpload(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer resp.Body.Close()
-			wantAccess(t, <-logged, resp.StatusCode, slog.LevelInfo)
+			wantAccess(t, <-logged, 408, slog.LevelInfo)
 			cancel()
 		})
 	}

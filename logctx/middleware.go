@@ -3,6 +3,7 @@ package logctx
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -70,37 +71,61 @@ type Middleware struct {
 // mux, or use [RecordRoute].
 func (m Middleware) Wrap(next http.Handler) http.Handler {
 	m.Header = http.CanonicalHeaderKey(cmp.Or(m.Header, defaultHeader))
-	return http.HandlerFunc(func(w http.ResponseWriter, outer *http.Request) {
-		state := requestState{sharedState: new(sharedState), outer: outer, path: pathOf(outer), start: time.Now()}
-		state.writer.ResponseWriter = w
-		state.scope = m.newScope(outer)
-		state.scope.annotations = &state.annotations
+	return response.Wrap(func(w *response.Writer, outer *http.Request) {
+		x := &exchange{Context: outer.Context(), scope: m.newScope(outer)}
+		x.scope.annotations = &x.annotations
 		if !m.OmitResponseHeader {
-			state.writer.setID(m.Header, state.scope.id)
+			w.Pin(m.Header, x.scope.id)
 		}
-
-		var ctx context.Context = &requestContext{outer.Context(), state.sharedState}
+		var ctx context.Context = x
 		if m.HoldDebug {
 			var release func()
 			ctx, release = Hold(ctx)
 			defer release()
 		}
 
-		r := outer.WithContext(ctx)
-		state.body = watchBody(r)
+		x.request = *outer.WithContext(ctx)
+		a := Access{Request: &x.request, Method: truncate(outer.Method), Path: truncate(pathOf(outer)), Panic: errGoexit}
+		start := time.Now()
 		defer func() {
-			state.panicked = recover()
-			state.writer.beforeSend()
-			state.annotations.copyRouteTo(r)
-			response.CopyBack(outer, r)
-			m.log(ctx, r, &state)
-			if state.panicked != nil {
-				panic(state.panicked)
+			v := recover()
+			if v != nil {
+				a.Panic = v
+			}
+			a.Duration = time.Since(start)
+			a.describe(w)
+			if route := x.annotations.routeOr(cmp.Or(x.request.Pattern, w.Route())); route != x.request.Pattern {
+				x.request.Pattern = route
+			}
+			response.CopyBack(outer, &x.request)
+			m.log(ctx, a, x.annotations.take(), start)
+			if v != nil {
+				panic(v)
 			}
 		}()
-		next.ServeHTTP(&state.writer, r)
-		state.returned = true
+		w.Serve(next, &x.request)
+		a.Panic = nil
 	})
+}
+
+// errGoexit stands for the panic value of a handler that neither returned nor
+// panicked.
+var errGoexit = errors.New("the handler called runtime.Goexit")
+
+// An exchange is the context that the handler gets. It holds all that the
+// middleware adds to a request, in one allocation.
+type exchange struct {
+	context.Context
+	scope       scope
+	annotations annotations
+	request     http.Request
+}
+
+func (x *exchange) Value(key any) any {
+	if key == (scopeKey{}) {
+		return &x.scope
+	}
+	return x.Context.Value(key)
 }
 
 // newScope returns a new scope for r, with its id and its trace.

@@ -32,11 +32,12 @@ func (a *annotations) recordRoute(pattern string) {
 	}
 }
 
-// copyRouteTo makes the recorded route, if there is one, the pattern of r.
-func (a *annotations) copyRouteTo(r *http.Request) {
+// routeOr returns the recorded route, or else pattern.
+func (a *annotations) routeOr(pattern string) string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.route != nil && *a.route != r.Pattern {
-		r.Pattern = *a.route
+	if a.route != nil {
+		return *a.route
 	}
+	return pattern
 }

@@ -17,8 +17,8 @@ import (
 // caller's own timeout from a header, whichever is shorter.
 //
 // At the deadline the request's context ends, and a blocked read of the request
-// body fails. Deadline does not stop the handler or write a response: the handler
-// must watch its context. Keep streams and WebSockets outside a Deadline.
+// body fails. Deadline does not stop the handler, which must watch its context. If
+// the handler then returns with nothing written, the answer is 504. Keep streams and WebSockets outside a Deadline.
 //
 // The zero value applies only the caller's timeout.
 type Deadline struct {
@@ -53,10 +53,12 @@ func (d Deadline) Wrap(next http.Handler) http.Handler {
 	}
 	d.Header = http.CanonicalHeaderKey(cmp.Or(d.Header, outgoing.TimeoutHeader))
 
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		timeout := d.timeoutFor(r)
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
+		allowed := d.allowed(r)
+		w.SetTimeouts(d.Timeout, allowed)
+		timeout := cmp.Or(min(allowed, d.Timeout), allowed, d.Timeout)
 		if timeout == 0 {
-			next.ServeHTTP(w, r)
+			w.Serve(next, r)
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
@@ -67,25 +69,18 @@ func (d Deadline) Wrap(next http.Handler) http.Handler {
 		if u := limitUpload(w, inner); u != nil {
 			defer u.release(time.Now())
 		}
-		next.ServeHTTP(w, inner)
+		w.Serve(next, inner)
 	})
 }
 
-// timeoutFor returns 0 if r has no limit.
-func (d Deadline) timeoutFor(r *http.Request) time.Duration {
+// allowed returns the caller's timeout less the margin, or 0 if it has none.
+func (d Deadline) allowed(r *http.Request) time.Duration {
 	values := r.Header[d.Header]
 	if d.Distrust || len(values) == 0 {
-		return d.Timeout
+		return 0
 	}
-	asked, ok := parseMillis(values[0])
-	if !ok {
-		return d.Timeout
-	}
-	asked -= min(asked/marginDivisor, maxMargin)
-	if d.Timeout == 0 {
-		return asked
-	}
-	return min(asked, d.Timeout)
+	asked, _ := parseMillis(values[0])
+	return asked - min(asked/marginDivisor, maxMargin)
 }
 
 // parseMillis accepts a positive number of milliseconds that fits a Duration.

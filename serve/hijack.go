@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-
-	"github.com/prumo/prumo/internal/response"
 )
 
 // hijackedConns holds the connections that handlers have taken over. Such a
@@ -61,16 +59,18 @@ func beneathTLS(c net.Conn) net.Conn {
 }
 
 func watchHijack(w http.ResponseWriter, c *conn) http.ResponseWriter {
-	return &hijackWatcher{Writer: response.Writer{ResponseWriter: w}, conn: c}
+	return &hijackWatcher{ResponseWriter: w, conn: c}
 }
 
 type hijackWatcher struct {
-	response.Writer
+	http.ResponseWriter
 	conn *conn
 }
 
+func (w *hijackWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 func (w *hijackWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	nc, buf, err := w.Writer.Hijack()
+	nc, buf, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,6 +81,8 @@ type closeWatcher struct {
 	net.Conn
 	conn *conn
 }
+
+func (c *closeWatcher) NetConn() net.Conn { return c.Conn }
 
 func (c *closeWatcher) Close() error {
 	defer c.conn.closed.Store(true)

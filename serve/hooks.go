@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/response"
 )
 
 // A server tracks the connections and requests of an http.Server, through its hooks.
@@ -37,7 +37,6 @@ func (s *server) installHooks(ln *listener) {
 		base = baseContext(ln.Listener)
 	}
 	base, s.cancelRequests = context.WithCancelCause(base)
-	base = ending.WithBase(base)
 
 	srv.BaseContext = func(net.Listener) context.Context {
 		ln.offerProtocols(srv)
@@ -57,13 +56,14 @@ func (s *server) installHooks(ln *listener) {
 		}
 		s.noteState(nc, state)
 	}
+	recorded := response.Wrap(func(w *response.Writer, r *http.Request) { w.Serve(handler, r) })
 	srv.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
 		defer s.requests.Add(-1)
 		if c := connOf(r.Context()); c != nil { // nil if the program calls srv.Handler itself
 			w = c.beginRequest(w, r)
 		}
-		handler.ServeHTTP(w, r)
+		recorded.ServeHTTP(w, r)
 	})
 }
 

@@ -42,7 +42,7 @@ func (h readiness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	switch passed := !isStopping(ctx) && h.pass(ctx); {
 	case isStopping(ctx):
-		response.MarkStopping(w)
+		response.From(ctx).Mark(response.Expected)
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 	case !passed:
 		http.Error(w, "not ready", http.StatusServiceUnavailable)

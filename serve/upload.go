@@ -41,8 +41,8 @@ type upload struct {
 	http1    bool
 	outer    *upload // of a Deadline around this one, or nil
 
-	mu       sync.Mutex          // another goroutine may read the body, even after the handler returns
-	w        http.ResponseWriter // nil once the handler has returned
+	mu       sync.Mutex       // another goroutine may read the body, even after the handler returns
+	w        *response.Writer // nil once the handler has returned
 	timer    *time.Timer
 	left     int64 // bytes to come; negative if unknown
 	begun    bool  // a read began before the deadline
@@ -56,7 +56,7 @@ type uploadKey struct{}
 
 // limitUpload applies the deadline of r's context to its body, changing r. If
 // it returns an upload, the caller must release it.
-func limitUpload(w http.ResponseWriter, r *http.Request) *upload {
+func limitUpload(w *response.Writer, r *http.Request) *upload {
 	if r.Body == nil || r.Body == http.NoBody || (r.ProtoMajor > 1 && r.ContentLength == 0) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func limitUpload(w http.ResponseWriter, r *http.Request) *upload {
 	u.deadline, _ = u.ctx.Deadline()
 	u.outer, _ = u.ctx.Value(uploadKey{}).(*upload)
 	*r = *r.WithContext(context.WithValue(u.ctx, uploadKey{}, u))
-	r.Body = u
+	response.SetBody(r, u)
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -134,9 +134,9 @@ func (u *upload) endRead(n int, err error, late bool) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		u.timedOut = true
 		if late {
-			ending.Record(u.w, ending.Deadline) // the handler's own work used up the time
+			u.w.SetEnding(ending.Deadline) // the handler's own work used up the time
 		} else {
-			ending.Record(u.w, ending.SlowUpload)
+			u.w.SetEnding(ending.SlowUpload)
 		}
 	case u.left == 0, u.left < 0 && errors.Is(err, io.EOF):
 		u.finished = true

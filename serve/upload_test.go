@@ -98,7 +98,7 @@ func TestAStalledUploadIs408AndASlowHandlerIs504(t *testing.T) {
 func plainly(s step) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := s(w, r); err != nil {
-			w.WriteHeader(http.StatusTeapot)
+			http.Error(w, "failed", http.StatusTeapot)
 		}
 	})
 }

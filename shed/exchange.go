@@ -1,14 +1,9 @@
 package shed
 
 import (
-	"bufio"
 	"context"
-	"io"
-	"net"
 	"sync"
 	"time"
-
-	"github.com/prumo/prumo/internal/response"
 )
 
 // slowClient is how long the reads and writes of a request may take, in all,
@@ -16,10 +11,9 @@ import (
 // request admit the next one.
 const slowClient = 5 * time.Millisecond
 
-// An exchange is the ResponseWriter of an admitted request. It lends the
+// An exchange is the [response.Holder] of an admitted request. It lends the
 // request's slot to other calls while the handler waits for the client.
 type exchange struct {
-	response.Writer
 	gate *Gate
 
 	mu      sync.Mutex // a proxy reads the body on another goroutine
@@ -32,8 +26,8 @@ type exchange struct {
 	left    bool
 }
 
-// block notes the start of a read or a write.
-func (x *exchange) block() {
+// Pause notes the start of a read or a write.
+func (x *exchange) Pause() {
 	if x.gate.measured == nil {
 		return
 	}
@@ -53,8 +47,8 @@ func (x *exchange) block() {
 	}
 }
 
-// unblock notes the end of a read or a write.
-func (x *exchange) unblock() {
+// Resume notes the end of a read or a write.
+func (x *exchange) Resume() {
 	if x.gate.measured == nil {
 		return
 	}
@@ -109,62 +103,5 @@ func (x *exchange) leave(ctx context.Context, failed bool) {
 	}
 }
 
-// Hijack implements [net/http.Hijacker].
-func (x *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buf, err := x.Writer.Hijack()
-	if err == nil {
-		x.leave(context.Background(), false)
-	}
-	return conn, buf, err
-}
-
-// Write implements [io.Writer].
-func (x *exchange) Write(p []byte) (int, error) {
-	x.block()
-	defer x.unblock()
-	return x.Writer.Write(p)
-}
-
-// WriteString implements [io.StringWriter].
-func (x *exchange) WriteString(s string) (int, error) {
-	x.block()
-	defer x.unblock()
-	return x.Writer.WriteString(s)
-}
-
-// ReadFrom implements [io.ReaderFrom]. The waits for src count as the client's,
-// since telling them apart would prevent sendfile.
-func (x *exchange) ReadFrom(src io.Reader) (int64, error) {
-	x.block()
-	defer x.unblock()
-	return x.Writer.ReadFrom(src)
-}
-
-// Flush implements [net/http.Flusher].
-func (x *exchange) Flush() { _ = x.FlushError() }
-
-// FlushError serves [net/http.ResponseController].
-func (x *exchange) FlushError() error {
-	x.block()
-	defer x.unblock()
-	return x.Writer.FlushError()
-}
-
-// A body is the body of an admitted request.
-type body struct {
-	io.ReadCloser
-	exchange *exchange
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	b.exchange.block()
-	defer b.exchange.unblock()
-	return b.ReadCloser.Read(p)
-}
-
-// Close can block too: the server reads what is left of the body.
-func (b *body) Close() error {
-	b.exchange.block()
-	defer b.exchange.unblock()
-	return b.ReadCloser.Close()
-}
+// Hijacked implements [response.Holder].
+func (x *exchange) Hijacked() { x.leave(context.Background(), false) }

@@ -20,7 +20,7 @@ import (
 // body or to write the response, and that time is not measured. A fixed Limit
 // is strict: a slow client keeps its slot.
 func (g *Gate) Wrap(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
 		var c call
 		if err := g.enter(r.Context(), &c); err != nil {
 			if c.budget > 0 && errors.Is(err, context.DeadlineExceeded) {
@@ -32,33 +32,27 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 			g.turnAway(w, r, err)
 			return
 		}
-		x := &exchange{Writer: response.Writer{ResponseWriter: w}, gate: g, call: c}
+		x := &exchange{gate: g, call: c}
 		failed := true
 		defer func() { x.leave(r.Context(), failed) }()
-
-		inner := r
-		if g.measured != nil && r.ContentLength != 0 && r.Body != nil {
-			// The server looks at the type of r.Body, so only a copy may change.
-			inner = r.WithContext(r.Context())
-			inner.Body = &body{r.Body, x}
-			defer response.CopyBack(r, inner)
-		}
-		next.ServeHTTP(x, inner)
-
-		status, _ := x.Sent()
-		failed = status >= http.StatusBadRequest || status == 0 && r.Context().Err() != nil
+		w.AddHolder(x)
+		w.Serve(next, r)
+		status, _ := w.Sent()
+		failed = status >= http.StatusBadRequest
 	})
 }
 
-func (g *Gate) turnAway(w http.ResponseWriter, r *http.Request, err error) {
+func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	if errors.Is(err, ErrOverloaded) {
-		response.MarkShed(w)
+		w.Mark(response.Shed)
 	}
 	switch {
 	case g.Refuse != nil:
 		g.Refuse(w, r, err)
 	case g.invalid != nil:
 		http.Error(w, err.Error(), http.StatusInternalServerError)
+	case !errors.Is(err, ErrOverloaded): // the request ended in the queue
+		w.Settle(r)
 	default:
 		w.Header().Set("Retry-After", strconv.Itoa(int(retryAfter/time.Second)))
 		http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)

@@ -30,7 +30,7 @@ func TestWrapTurnsAway(t *testing.T) {
 	}{
 		{"a refusal", &shed.Gate{Limit: 1}, false, 503, true},
 		{"a deadline in the queue", &shed.Gate{Limit: 1, MaxWait: time.Hour}, false, 503, true},
-		{"a caller who left", &shed.Gate{Limit: 1}, true, 503, false},
+		{"a caller who left", &shed.Gate{Limit: 1}, true, 499, false},
 		{"a negative limit", &shed.Gate{Limit: -1}, false, 500, false},
 	}
 	for _, tt := range tests {
@@ -43,11 +43,14 @@ func TestWrapTurnsAway(t *testing.T) {
 					time.AfterFunc(ms, cancel)
 				}
 				rec := httptest.NewRecorder()
-				w := &response.Writer{ResponseWriter: rec}
-				tt.gate.Wrap(http.NotFoundHandler()).ServeHTTP(w, get(ctx))
+				var marked bool
+				response.Wrap(func(w *response.Writer, r *http.Request) {
+					tt.gate.Wrap(http.NotFoundHandler()).ServeHTTP(w, r)
+					marked = w.Marked(response.Shed)
+				}).ServeHTTP(rec, get(ctx))
 
-				if rec.Code != tt.status || w.Shed() != tt.isMarked {
-					t.Errorf("status %d, marked %v; want %d, %v", rec.Code, w.Shed(), tt.status, tt.isMarked)
+				if rec.Code != tt.status || marked != tt.isMarked {
+					t.Errorf("status %d, marked %v; want %d, %v", rec.Code, marked, tt.status, tt.isMarked)
 				}
 				if got := rec.Header().Get("Retry-After"); (got == "1") != (tt.status == 503) {
 					t.Errorf("Retry-After = %q with status %d", got, rec.Code)

@@ -1,11 +1,12 @@
 // Package ending tells why a call ended early: its caller left, its deadline
-// passed, its upload was too slow, or the server is shutting down. All the
+// passed, its upload failed, or the server is shutting down. All the
 // packages use it, so that they agree.
 package ending
 
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 )
 
@@ -17,9 +18,29 @@ const (
 	None Reason = iota
 	CallerLeft
 	Deadline
-	Shutdown
-	SlowUpload // only [OfRequest] gives it
+	Shutdown // or any other cancellation by the server's side
+
+	// Only the record of an HTTP request gives these.
+	SlowUpload
+	LargeUpload
+	BadUpload
 )
+
+// StatusClientLeft is nginx's status for a client that disconnected. It is for
+// logs and metrics, and is not sent.
+const StatusClientLeft = 499
+
+// Status returns the HTTP status for a call that ended for this reason.
+func (r Reason) Status() int {
+	return [...]int{
+		CallerLeft:  StatusClientLeft,
+		Deadline:    http.StatusGatewayTimeout,
+		Shutdown:    http.StatusServiceUnavailable,
+		SlowUpload:  http.StatusRequestTimeout,
+		LargeUpload: http.StatusRequestEntityTooLarge,
+		BadUpload:   http.StatusBadRequest,
+	}[r]
+}
 
 // ErrShutdown is the cause with which a stopping server cancels its requests.
 var ErrShutdown = errors.New("the server is shutting down")

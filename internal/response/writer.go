@@ -1,182 +1,207 @@
-// Package response watches what a handler does to an [http.ResponseWriter],
-// for the access line of logctx and for the error responses of errmap. It also
-// lets the middleware of one request leave notes for each other.
 package response
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
-	"iter"
 	"net"
 	"net/http"
+	"strconv"
 	"sync/atomic"
 )
 
-// A Writer passes everything on to the ResponseWriter that it embeds, and
-// notes the status and the size of the body.
+// A Writer passes everything on to the ResponseWriter beneath it, and notes what
+// was sent. Like any ResponseWriter, it belongs to the handler's goroutine.
 //
 // It always has the optional methods, because some frameworks assert them
 // without checking. Where the connection cannot do one, as with Hijack on
 // HTTP/2, the method reports [http.ErrNotSupported].
 type Writer struct {
-	http.ResponseWriter
+	*Record
+	under   http.ResponseWriter
+	outer   *Writer // beneath under, if that passes the same response on
+	context writerContext
 
-	bytes    int64
-	hijacked net.Conn
-	status   int32
+	header, requestHeader http.Header // only to recognise the request
+	encoding              []string    // the Content-Encoding that outer middleware set
 
-	failure       Failure
-	closeNotified bool // the handler has called CloseNotify
-	marks         atomic.Uint32
-	ending        atomic.Int32
+	status           atomic.Int32
+	problem, aborted atomic.Bool
+	bytes            int64
+
+	handling  context.Context // of the innermost call of Serve
+	wroteLate bool            // a write ended after that context did
+	answer    func(http.ResponseWriter, *http.Request, error)
+	onWrite   func()
+	pinned    pinnedHeader
 }
+
+func (w *Writer) init(rec *Record, under http.ResponseWriter, r *http.Request) {
+	w.Record, w.under, w.handling = rec, under, r.Context()
+	w.context = writerContext{r.Context(), w}
+	w.header, w.requestHeader = under.Header(), r.Header
+	w.encoding = w.header["Content-Encoding"]
+}
+
+func (w *Writer) isFirst() bool { return w == &w.first }
 
 // Sent returns the final status, or 0 if there is none yet, and the number of
 // body bytes written. A connection hijacked without a status counts as 101.
-func (w *Writer) Sent() (status int, bytes int64) { return int(w.status), w.bytes }
+func (w *Writer) Sent() (status int, bytes int64) { return int(w.status.Load()), w.bytes }
 
-// Started reports whether a Writer at or beneath w has seen the response
-// begin, after which its status can no longer change.
-func Started(w http.ResponseWriter) bool {
-	for w := range layers[watcher](w) {
-		if w.watch().status != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// Abort cuts the response short in a way that the client notices. It does not
-// return: it panics with [http.ErrAbortHandler].
-func Abort(w http.ResponseWriter) {
-	for w := range layers[watcher](w) {
-		// The server leaves a hijacked connection open, even after a panic.
-		if conn := w.watch().hijacked; conn != nil {
-			conn.Close()
-		}
-	}
-	panic(http.ErrAbortHandler)
-}
-
-// A watcher is a Writer, or a struct that embeds one.
-type watcher interface{ watch() *Writer }
-
-func (w *Writer) watch() *Writer { return w }
-
-// layers yields each T among w and the writers that it wraps, outermost first.
-func layers[T any](w http.ResponseWriter) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for {
-			if t, ok := w.(T); ok && !yield(t) {
-				return
-			}
-			wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
-			if !ok {
-				return
-			}
-			w = wrapper.Unwrap()
-		}
-	}
-}
-
-// Innermost returns the last writer that w unwraps to, or w if it wraps none.
-func Innermost(w http.ResponseWriter) http.ResponseWriter {
-	for layer := range layers[http.ResponseWriter](w) {
-		w = layer
-	}
-	return w
+// Started reports whether the status can no longer change. It may be called from
+// any goroutine.
+func (w *Writer) Started() bool {
+	return w.status.Load() != 0 || w.outer != nil && w.outer.Started()
 }
 
 func (w *Writer) start(status int) {
-	if w.status == 0 {
-		w.status = int32(status) //nolint:gosec // a status has three digits
-	}
+	w.status.CompareAndSwap(0, int32(status)) //nolint:gosec // a status has three digits
 }
 
 // Unwrap is for [http.ResponseController].
-func (w *Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *Writer) Unwrap() http.ResponseWriter { return w.under }
+
+// Innermost returns the last writer that w unwraps to, or w if it wraps none.
+func Innermost(w http.ResponseWriter) http.ResponseWriter {
+	for {
+		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
+		if !ok {
+			return w
+		}
+		w = wrapper.Unwrap()
+	}
+}
+
+// Header implements [http.ResponseWriter].
+func (w *Writer) Header() http.Header {
+	h := w.under.Header()
+	if w.pinned.sentIn1xx || w.status.Load() == http.StatusSwitchingProtocols {
+		w.pinned.repair(h)
+	}
+	return h
+}
 
 // WriteHeader implements [http.ResponseWriter].
+//
+// Once the request's context has ended, a 200 waits for the first write. gin sends
+// one for every handler that wrote nothing, even if it abandoned its work.
 func (w *Writer) WriteHeader(status int) {
-	w.ResponseWriter.WriteHeader(status)
+	if status == http.StatusOK && w.handling.Err() != nil {
+		return
+	}
+	w.repairPinned()
+	w.under.WriteHeader(status)
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
 		w.start(status)
+	} else {
+		w.pinned.sentIn1xx = len(w.under.Header()[w.pinned.name]) > 0
 	}
 }
+
+// maxPiece is the most that is written at once under [Writer.OnWrite].
+const maxPiece = 64 << 10
+
+// OnWrite has f called before each flush and each write to w. A large write is
+// made in pieces, so each call of f means that the client has made progress.
+func (w *Writer) OnWrite(f func()) { w.onWrite = f }
 
 // Write implements [http.ResponseWriter].
-func (w *Writer) Write(p []byte) (int, error) {
-	w.start(http.StatusOK)
-	n, err := w.ResponseWriter.Write(p)
-	w.bytes += int64(n)
-	w.noteWriteError(err)
-	return n, err
-}
+func (w *Writer) Write(p []byte) (int, error) { return write(w, p, io.Writer.Write) }
 
 // WriteString implements [io.StringWriter].
-func (w *Writer) WriteString(s string) (int, error) {
+func (w *Writer) WriteString(s string) (int, error) { return write(w, s, io.WriteString) }
+
+func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, error)) (written int, err error) {
+	defer w.beforeWrite().Resume()
 	w.start(http.StatusOK)
-	n, err := io.WriteString(w.ResponseWriter, s)
-	w.bytes += int64(n)
-	w.noteWriteError(err)
-	return n, err
-}
-
-// ReadFrom implements [io.ReaderFrom], which lets the server use sendfile.
-func (w *Writer) ReadFrom(src io.Reader) (int64, error) {
-	plain := struct{ io.Writer }{w}
-	direct, ok := w.ResponseWriter.(io.ReaderFrom)
-	if !ok {
-		return io.Copy(plain, src)
-	}
-
-	// The first bytes go through Write, which records that the response has begun.
-	// So that is known even if the source then fails or panics.
-	var head int64
-	if w.status == 0 {
-		const sniffLen = 512 // enough to detect a Content-Type
-		var err error
-		if head, err = io.Copy(plain, io.LimitReader(src, sniffLen)); err != nil || head < sniffLen {
-			return head, err
+	for {
+		piece := data[written:]
+		if w.onWrite != nil {
+			piece = piece[:min(len(piece), maxPiece)]
+			w.onWrite()
+		}
+		n, err := to(w.under, piece)
+		if written += n; err != nil || n < len(piece) || written == len(data) {
+			w.afterWrite(w.bytes+int64(len(data)), err)
+			w.bytes += int64(written)
+			return written, err
 		}
 	}
-	rest, err := direct.ReadFrom(src)
-	w.bytes += rest
-	if err != nil {
-		w.failure = max(w.failure, CopyFailed)
-	}
-	return head + rest, err
 }
+
+// ReadFrom implements [io.ReaderFrom], which chi's wrapper needs in order to keep
+// Hijack. It does not use sendfile, under which neither the time spent in src
+// nor the client's progress could be seen.
+func (w *Writer) ReadFrom(src io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{w}, src) }
 
 // Flush implements [http.Flusher].
 func (w *Writer) Flush() { _ = w.FlushError() }
 
 // FlushError is for [http.ResponseController].
 func (w *Writer) FlushError() error {
-	err := http.NewResponseController(w.ResponseWriter).Flush()
+	defer w.beforeWrite().Resume()
+	if w.onWrite != nil {
+		w.onWrite()
+	}
+	err := http.NewResponseController(w.under).Flush()
 	if !errors.Is(err, http.ErrNotSupported) {
 		w.start(http.StatusOK)
-		w.noteWriteError(err)
+		w.afterWrite(0, err)
 	}
 	return err
 }
 
+// beforeWrite begins a wait, if w is the writer that waits for the client.
+func (w *Writer) beforeWrite() Paused {
+	w.repairPinned()
+	if !w.isFirst() {
+		return nil
+	}
+	return w.pause()
+}
+
+// afterWrite notes how a write went, which was to bring the body to size bytes.
+// Unless the handler misused the writer, a failure means that the client has gone.
+func (w *Writer) afterWrite(size int64, err error) {
+	w.wroteLate = w.wroteLate || w.handling.Err() != nil
+	if err == nil || !w.isFirst() || errors.Is(err, http.ErrBodyNotAllowed) || errors.Is(err, http.ErrHijacked) || errors.Is(err, http.ErrHandlerTimeout) {
+		return
+	}
+	if declared, err := strconv.ParseInt(w.under.Header().Get("Content-Length"), 10, 64); err != nil || size <= declared {
+		w.Mark(writeFailed)
+	}
+}
+
 // Hijack implements [http.Hijacker].
 func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buf, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err == nil {
-		w.start(http.StatusSwitchingProtocols)
-		w.hijacked = conn
+	conn, buf, err := http.NewResponseController(w.under).Hijack()
+	if err != nil {
+		return nil, nil, err
 	}
-	return conn, buf, err
+	w.start(http.StatusSwitchingProtocols)
+	if w.isFirst() {
+		w.mu.Lock()
+		w.hijacked = conn
+		holders := w.holders
+		w.mu.Unlock()
+		for _, h := range holders {
+			h.Hijacked()
+		}
+	}
+	return conn, buf, nil
 }
 
 // CloseNotify implements the deprecated http.CloseNotifier, on which gin's
 // streaming depends. With no such writer beneath, the channel never fires.
 func (w *Writer) CloseNotify() <-chan bool {
-	w.closeNotified = true
-	for n := range layers[closeNotifier](w.ResponseWriter) {
+	w.Mark(closeNotified)
+	return closeNotify(w.under)
+}
+
+func closeNotify(w http.ResponseWriter) <-chan bool {
+	if n, ok := Innermost(w).(interface{ CloseNotify() <-chan bool }); ok {
 		return n.CloseNotify()
 	}
 	return nil

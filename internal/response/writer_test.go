@@ -5,9 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -25,17 +25,15 @@ type wrapper struct{ http.ResponseWriter }
 
 func (w wrapper) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// sender has a ReadFrom, as the HTTP/1 server's writer does.
-type sender struct {
-	http.ResponseWriter
-	calls, sent int64
+// over calls f with a Writer over under, and recovers its panic.
+func over(under http.ResponseWriter, f func(*response.Writer)) any {
+	h := response.Wrap(func(w *response.Writer, _ *http.Request) { f(w) })
+	return panicOf(func() { h.ServeHTTP(under, httptest.NewRequest(http.MethodGet, "/", nil)) })
 }
 
-func (s *sender) ReadFrom(r io.Reader) (int64, error) {
-	n, err := io.Copy(s.ResponseWriter, r)
-	s.calls++
-	s.sent += n
-	return n, err
+// behind gives f a Writer over another library's wrapper.
+func behind(f func(*response.Writer, *http.Request)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { response.Wrap(f).ServeHTTP(wrapper{w}, r) })
 }
 
 type panicReader struct{}
@@ -67,89 +65,58 @@ func TestWriterNotesWhatWasSent(t *testing.T) {
 		{"Write", func(w writer) { _, _ = w.Write([]byte("ab")); _, _ = w.Write([]byte("c")) }, 200, 3},
 		{"an empty Write", func(w writer) { _, _ = w.Write(nil) }, 200, 0},
 		{"WriteString", func(w writer) { _, _ = w.WriteString("ab"); _, _ = w.WriteString("c") }, 200, 3},
+		{"ReadFrom", func(w writer) { _, _ = w.ReadFrom(text(2000)) }, 200, 2000},
+		{"an empty ReadFrom", func(w writer) { _, _ = w.ReadFrom(text(0)) }, 0, 0},
+		{"a source that panics midway", func(w writer) { _, _ = w.ReadFrom(io.MultiReader(text(9), panicReader{})) }, 200, 9},
 		{"Flush", func(w writer) { w.Flush() }, 200, 0},
 		{"a Hijack that fails", func(w writer) { _, _, _ = w.Hijack() }, 0, 0},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			w := &response.Writer{ResponseWriter: httptest.NewRecorder()}
-			panicOf(func() { tt.do(w) })
+			var w writer
+			over(httptest.NewRecorder(), func(made writer) { w = made; tt.do(w) })
 			if status, bytes := w.Sent(); status != tt.status || bytes != tt.bytes {
 				t.Errorf("Sent() = %d, %d, want %d, %d", status, bytes, tt.status, tt.bytes)
 			}
-			outer := &response.Writer{ResponseWriter: wrapper{w}}
-			if got, want := response.Started(outer), tt.status != 0; got != want {
+			if got, want := w.Started(), tt.status != 0; got != want {
 				t.Errorf("Started = %v, want %v", got, want)
 			}
 		})
 	}
 }
 
-func TestReadFrom(t *testing.T) {
-	broken := iotest.ErrReader(io.ErrClosedPipe)
-	tests := []struct {
-		name      string
-		src       io.Reader
-		n, direct int64
-		err       error
-	}{
-		{"empty", text(0), 0, 0, nil},
-		{"short", text(511), 511, 0, nil},
-		{"long", text(2000), 2000, 2000 - 512, nil},
-		{"fails at once", broken, 0, 0, io.ErrClosedPipe},
-		{"fails later", io.MultiReader(text(600), broken), 600, 600 - 512, io.ErrClosedPipe},
-	}
-	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) {
-			rec := httptest.NewRecorder()
-			under := &sender{ResponseWriter: rec}
-			w := &response.Writer{ResponseWriter: under}
-			n, err := w.ReadFrom(tt.src)
-			if _, bytes := w.Sent(); n != tt.n || bytes != n || int64(rec.Body.Len()) != n || !errors.Is(err, tt.err) {
-				t.Errorf("ReadFrom = %d, %v, with %d noted and %d sent, want %d, %v", n, err, bytes, rec.Body.Len(), tt.n, tt.err)
-			}
-			if under.sent != tt.direct || response.Started(w) != (tt.n > 0) {
-				t.Errorf("%d bytes went to ReadFrom, want %d; started: %v", under.sent, tt.direct, response.Started(w))
-			}
-		})
-	}
-
-	under := &sender{ResponseWriter: httptest.NewRecorder()}
-	w := &response.Writer{ResponseWriter: under}
-	if _, _ = w.ReadFrom(text(1)); under.calls != 0 {
-		t.Error("a source was read again after its end")
-	}
-	if _, _ = w.ReadFrom(text(1)); under.sent != 1 {
-		t.Error("after the start, a source did not go straight to ReadFrom")
-	}
-
-	w = &response.Writer{ResponseWriter: &sender{ResponseWriter: httptest.NewRecorder()}}
-	panicOf(func() { _, _ = w.ReadFrom(io.MultiReader(text(600), panicReader{})) })
-	if !response.Started(w) {
-		t.Error("a source that panicked midway left the response looking unstarted")
-	}
+func TestOverAWriterWithNoOptionalMethods(t *testing.T) {
+	over(bare{httptest.NewRecorder()}, func(w *response.Writer) {
+		_, _, hijackErr := w.Hijack()
+		if flushErr := w.FlushError(); !errors.Is(flushErr, http.ErrNotSupported) || !errors.Is(hijackErr, http.ErrNotSupported) {
+			t.Errorf("FlushError and Hijack gave %v and %v, want ErrNotSupported", flushErr, hijackErr)
+		}
+		if w.Started() || w.CloseNotify() != nil {
+			t.Error("want no start, and no channel from CloseNotify")
+		}
+	})
 }
 
-func TestOverAWriterWithNoOptionalMethods(t *testing.T) {
-	w := &response.Writer{ResponseWriter: bare{httptest.NewRecorder()}}
-	_, _, hijackErr := w.Hijack()
-	if flushErr := w.FlushError(); !errors.Is(flushErr, http.ErrNotSupported) || !errors.Is(hijackErr, http.ErrNotSupported) {
-		t.Errorf("FlushError and Hijack gave %v and %v, want ErrNotSupported", flushErr, hijackErr)
-	}
-	if response.Started(w) || w.CloseNotify() != nil {
-		t.Error("want no start, and no channel from CloseNotify")
-	}
-	n, err := w.ReadFrom(text(2000))
-	if _, bytes := w.Sent(); n != 2000 || bytes != 2000 || err != nil {
-		t.Errorf("ReadFrom = %d, %v, with %d noted, want 2000", n, err, bytes)
+func TestOnWriteSeesProgress(t *testing.T) {
+	const size = 200 << 10
+	rec := httptest.NewRecorder()
+	var sent []int
+	over(rec, func(w *response.Writer) {
+		w.OnWrite(func() { sent = append(sent, rec.Body.Len()>>10) })
+		if n, err := w.Write(make([]byte, size)); n != size || err != nil {
+			t.Errorf("Write = %d, %v, want %d", n, err, size)
+		}
+		w.Flush()
+	})
+	if want := []int{0, 64, 128, 192, 200}; !slices.Equal(sent, want) {
+		t.Errorf("called after %v KiB, want %v", sent, want)
 	}
 }
 
 func TestOptionalMethodsReachTheServerThroughWrappers(t *testing.T) {
 	left := make(chan struct{})
-	srv := httptest.NewServer(http.HandlerFunc(func(under http.ResponseWriter, _ *http.Request) {
+	srv := httptest.NewServer(behind(func(w *response.Writer, _ *http.Request) {
 		defer close(left)
-		w := &response.Writer{ResponseWriter: wrapper{under}}
 		rc := http.NewResponseController(w)
 		if err := errors.Join(rc.SetWriteDeadline(time.Now().Add(time.Hour)), rc.Flush()); err != nil {
 			t.Error(err)
@@ -169,13 +136,12 @@ func TestOptionalMethodsReachTheServerThroughWrappers(t *testing.T) {
 
 func TestAbortClosesAHijackedConnection(t *testing.T) {
 	closed := make(chan error, 1)
-	srv := httptest.NewServer(http.HandlerFunc(func(under http.ResponseWriter, _ *http.Request) {
-		w := &response.Writer{ResponseWriter: wrapper{under}}
+	srv := httptest.NewServer(behind(func(w *response.Writer, _ *http.Request) {
 		conn, _, err := w.Hijack()
 		if status, _ := w.Sent(); err != nil || status != http.StatusSwitchingProtocols {
 			t.Errorf("Hijack gave %v and status %d, want nil and 101", err, status)
 		}
-		if v := panicOf(func() { response.Abort(wrapper{w}) }); v != any(http.ErrAbortHandler) {
+		if v := panicOf(w.Abort); v != any(http.ErrAbortHandler) {
 			t.Errorf("Abort panicked with %v, want ErrAbortHandler", v)
 		}
 		closed <- conn.Close()

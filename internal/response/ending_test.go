@@ -1,7 +1,8 @@
-package ending_test
+package response_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -63,7 +63,7 @@ func (x *exchange) copyFile(onceStarted func()) error {
 	if err := file.Truncate(size); err != nil {
 		return err
 	}
-	x.w.Header().Set("Content-Length", fmt.Sprint(size)) // allows sendfile
+	x.w.Header().Set("Content-Length", fmt.Sprint(size))
 	x.w.Flush()
 	onceStarted()
 	_, err = io.Copy(x.w, file)
@@ -82,17 +82,12 @@ func (x *exchange) otherSocketError() error {
 	return err
 }
 
-// otherClientError returns an error of another client of the same server,
-// as a handler gets when it sends to subscribers, or shares a call with others.
-func (x *exchange) otherClientError(op string, cause error) error {
-	local := x.r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return &net.OpError{Op: op, Net: "tcp", Source: local, Addr: &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1}, Err: cause}
-}
+var errBug = errors.New("bug")
 
 func asText(err error) error { return fmt.Errorf("failed: %v", err) } //nolint:errorlint // as some handlers do
 
-// reasonOf serves one request, and returns what OfRequest says of the handler's
-// error. If upload is set, the client sends part of a body and then stalls.
+// reasonOf serves one request, and returns what Ending says after the
+// handler. If upload is set, the client sends part of a body and then stalls.
 func reasonOf(t *testing.T, http2, upload bool, handler func(*exchange) error) (ending.Reason, error) {
 	base, endBase := context.WithCancelCause(context.Background())
 	defer endBase(nil)
@@ -106,11 +101,13 @@ func reasonOf(t *testing.T, http2, upload bool, handler func(*exchange) error) (
 		served = make(chan struct{})
 		server = httptest.NewUnstartedServer(nil)
 	)
-	server.Config.Handler = http.HandlerFunc(func(under http.ResponseWriter, r *http.Request) {
+	server.Config.Handler = response.Wrap(func(w *response.Writer, r *http.Request) {
 		defer close(served)
-		w := &response.Writer{ResponseWriter: under}
 		err = handler(&exchange{t, w, r, server, hangUp, endBase})
-		reason = ending.OfRequest(w, r, err)
+		if reason = w.Ending(r.Context()); reason == ending.BadUpload && ctx.Err() != nil {
+			<-r.Context().Done() // HTTP/2 fails the read an instant before it cancels
+			reason = w.Ending(r.Context())
+		}
 	})
 	server.Config.BaseContext = func(net.Listener) context.Context { return base }
 	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
@@ -140,7 +137,7 @@ func reasonOf(t *testing.T, http2, upload bool, handler func(*exchange) error) (
 	return reason, err
 }
 
-func TestOfRequest(t *testing.T) {
+func TestEnding(t *testing.T) {
 	expireWrites := func(x *exchange) { _ = http.NewResponseController(x.w).SetWriteDeadline(time.Now()) }
 	tests := []struct {
 		name      string
@@ -156,10 +153,11 @@ func TestOfRequest(t *testing.T) {
 			_, _ = io.ReadFull(x.r.Body, make([]byte, len("part")))
 			return asText(x.otherSocketError())
 		}},
-		{name: "another client hangs up", handler: func(x *exchange) error {
-			return x.otherClientError("write", os.NewSyscallError("write", syscall.EPIPE))
+		{name: "a write past Content-Length", handler: func(x *exchange) error {
+			x.w.Header().Set("Content-Length", "1")
+			return x.writeUntilFailure()
 		}},
-		{name: "another client's upload is slow", handler: func(x *exchange) error { return x.otherClientError("read", os.ErrDeadlineExceeded) }},
+		{name: "a body with 204", handler: func(x *exchange) error { x.w.WriteHeader(http.StatusNoContent); return x.writeUntilFailure() }},
 		{name: "a stream error of an upstream", upload: true, handler: func(*exchange) error {
 			return fmt.Errorf("stream error: stream ID 1; CANCEL: %w", errBug)
 		}},
@@ -174,6 +172,7 @@ func TestOfRequest(t *testing.T) {
 		{name: "a hang-up during an upload", upload: true, want: ending.CallerLeft, handler: func(x *exchange) error { x.hangUp(); return x.readBody() }},
 		{name: "a lost connection during an upload", upload: true, want: ending.CallerLeft, handler: func(x *exchange) error {
 			x.server.CloseClientConnections()
+			x.hangUp()
 			return x.readBody()
 		}},
 		{name: "a hang-up during writes", want: ending.CallerLeft, handler: func(x *exchange) error { x.hangUp(); return x.writeUntilFailure() }},
@@ -183,15 +182,11 @@ func TestOfRequest(t *testing.T) {
 			return asText(x.writeUntilFailure())
 		}},
 		{name: "a hang-up during a file copy", want: ending.CallerLeft, handler: func(x *exchange) error { return x.copyFile(x.hangUp) }},
-		{name: "a hang-up during a file copy, with RemoteAddr rewritten", want: ending.CallerLeft, handler: func(x *exchange) error {
-			x.r.RemoteAddr = "192.0.2.1"
-			return x.copyFile(x.hangUp)
-		}},
 		{name: "a hang-up during a file copy, as text", want: ending.CallerLeft, handler: func(x *exchange) error { return asText(x.copyFile(x.hangUp)) }},
 
 		{name: "a slow upload", upload: true, want: ending.SlowUpload, handler: func(x *exchange) error { return fmt.Errorf("x: %w", x.timeOutUpload()) }},
 		{name: "a slow upload, as text", upload: true, want: ending.SlowUpload, handler: func(x *exchange) error { return asText(x.timeOutUpload()) }},
-		{name: "a slow upload, as text, with the body closed", upload: true, onlyHTTP1: true, want: ending.SlowUpload, handler: func(x *exchange) error {
+		{name: "a slow upload, as text, with the body closed", upload: true, want: ending.SlowUpload, handler: func(x *exchange) error {
 			defer x.r.Body.Close()
 			return asText(x.timeOutUpload())
 		}},
@@ -199,7 +194,7 @@ func TestOfRequest(t *testing.T) {
 			_ = x.timeOutUpload()
 			return x.cancelled()
 		}},
-		{name: "a recorded reason", want: ending.SlowUpload, handler: func(x *exchange) error { ending.Record(x.w, ending.SlowUpload); return errBug }},
+		{name: "a recorded reason", want: ending.SlowUpload, handler: func(x *exchange) error { x.w.SetEnding(ending.SlowUpload); return errBug }},
 
 		{name: "the write deadline", want: ending.CallerLeft, handler: func(x *exchange) error { expireWrites(x); return asText(x.writeUntilFailure()) }},
 		{name: "the write deadline during a file copy", want: ending.CallerLeft, handler: func(x *exchange) error {
@@ -222,90 +217,30 @@ func TestOfRequest(t *testing.T) {
 			t.Run(tt.name+"/"+protocol, func(t *testing.T) {
 				t.Parallel()
 				if got, err := reasonOf(t, http2, tt.upload, tt.handler); got != tt.want {
-					t.Errorf("OfRequest(%v) = %d, want %d", err, got, tt.want)
+					t.Errorf("after %v, Ending = %d, want %d", err, got, tt.want)
 				}
 			})
 		}
 	}
 }
 
-func TestHiddenConnection(t *testing.T) {
-	withoutUnwrap := func(w http.ResponseWriter) http.ResponseWriter { return struct{ http.ResponseWriter }{w} }
-	closeNotifyTaken := func(w http.ResponseWriter) http.ResponseWriter {
-		watched := &response.Writer{ResponseWriter: w}
-		watched.CloseNotify()
-		return watched
+func TestEndOfTheServersContextIs503OnAHiddenConnection(t *testing.T) {
+	base, endBase := context.WithCancel(t.Context())
+	defer endBase()
+	h := response.Wrap(func(w *response.Writer, r *http.Request) {
+		endBase()
+		<-r.Context().Done()
+		w.Settle(r)
+	})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(bare{w}, r) }))
+	server.Config.BaseContext = func(net.Listener) context.Context { return base }
+	server.Start()
+	defer server.Close()
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
 	}
-	unmarked := func(ctx context.Context) context.Context { return ctx }
-	tests := []struct {
-		name      string
-		wrap      func(http.ResponseWriter) http.ResponseWriter
-		mark      func(context.Context) context.Context
-		baseEnds  bool // otherwise the client leaves
-		want      ending.Reason
-		discarded bool
-	}{
-		{"a known base ends", withoutUnwrap, ending.WithBase, true, ending.Shutdown, false},
-		{"the client leaves, with a known base", withoutUnwrap, ending.WithBase, false, ending.CallerLeft, true},
-		{"an unknown base ends", withoutUnwrap, unmarked, true, ending.CallerLeft, false},
-		{"an unknown base ends after CloseNotify", closeNotifyTaken, unmarked, true, ending.CallerLeft, false},
-	}
-	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) {
-			base, endBase := context.WithCancel(t.Context())
-			defer endBase()
-			ctx, hangUp := context.WithCancel(t.Context())
-			defer hangUp()
-			served := make(chan struct{})
-			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				defer close(served)
-				if w = tt.wrap(w); tt.baseEnds {
-					endBase()
-				} else {
-					hangUp()
-				}
-				<-r.Context().Done()
-				got := ending.OfRequest(w, r, r.Context().Err())
-				if discarded := got == ending.CallerLeft && ending.Discard(w, r); got != tt.want || discarded != tt.discarded {
-					t.Errorf("OfRequest = %d and Discard = %v, want %d and %v", got, discarded, tt.want, tt.discarded)
-				}
-			}))
-			server.Config.BaseContext = func(net.Listener) context.Context { return tt.mark(base) }
-			server.Start()
-			defer server.Close()
-			req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
-			if resp, err := server.Client().Do(req); err == nil {
-				resp.Body.Close()
-			} else if tt.baseEnds {
-				t.Errorf("a client that was still there got %v", err)
-			}
-			<-served
-		})
-	}
-}
-
-func TestClientLeft(t *testing.T) {
-	left, cancel := context.WithCancel(t.Context())
-	cancel()
-	tests := []struct {
-		name    string
-		ctx     context.Context
-		handler http.HandlerFunc
-		want    bool
-	}{
-		{"still there", t.Context(), func(http.ResponseWriter, *http.Request) {}, false},
-		{"before any response", left, func(http.ResponseWriter, *http.Request) {}, true},
-		{"after the response", left, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "all") }, false},
-		{"during the response", left, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "half"); ending.Discard(w, r) }, true},
-	}
-	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) {
-			w := &response.Writer{ResponseWriter: httptest.NewRecorder()}
-			r := httptest.NewRequestWithContext(tt.ctx, http.MethodGet, "/", nil)
-			tt.handler(w, r)
-			if got := ending.ClientLeft(w, r); got != tt.want {
-				t.Errorf("ClientLeft = %v, want %v", got, tt.want)
-			}
-		})
+	if resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("status = %d, want 503", resp.StatusCode)
 	}
 }

@@ -1,0 +1,267 @@
+// Package response keeps the state of an HTTP request that several packages
+// need: one [Record], in the request's context, and one wrapper around the
+// ResponseWriter. Whichever middleware comes first makes both, through [Wrap].
+package response
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prumo/prumo/internal/ending"
+)
+
+// A Record is what the packages know about one request. It is safe for
+// concurrent use.
+type Record struct {
+	// These share the record's allocation.
+	first   Writer // the writer nearest to the client
+	request http.Request
+	body    body
+	holder  [1]Holder
+
+	marks   atomic.Uint32
+	connect sync.Once // guards connected
+	// connected is set if the client was found to be there after a cancellation.
+	connected bool
+
+	mu           sync.Mutex
+	holders      []Holder
+	route        string
+	own, allowed time.Duration
+	deadline     time.Time // the end of allowed
+	reason       ending.Reason
+	bodyErr      error
+	hijacked     net.Conn
+	done         bool // the first middleware has returned
+}
+
+// Wrap returns a handler that calls f with the request's writer, and with a
+// request that has the record in its context.
+//
+// Where another library has wrapped the writer, f gets a new Writer for the same
+// record. That wrapper may hold back what it is given, so only a Writer above it
+// can tell that the response has started.
+func Wrap(f func(*Writer, *http.Request)) http.Handler {
+	return http.HandlerFunc(func(under http.ResponseWriter, r *http.Request) {
+		if w, ok := under.(*Writer); ok {
+			f(w, r)
+			return
+		}
+		w, inner := begin(under, r)
+		returned := false
+		defer func() {
+			CopyBack(r, inner)
+			if w.isFirst() {
+				w.end(returned)
+			}
+		}()
+		f(w, inner)
+		returned = true
+	})
+}
+
+func begin(under http.ResponseWriter, r *http.Request) (*Writer, *http.Request) {
+	if outer := Of(under, r); outer != nil {
+		w := new(Writer)
+		w.init(outer.Record, under, r)
+		w.answer = outer.answer
+		if sameMap(w.header, outer.header) {
+			w.outer = outer
+		}
+		return w, r.WithContext(&w.context)
+	}
+	rec := new(Record)
+	rec.holders = rec.holder[:0]
+	rec.first.init(rec, under, r)
+	// The server looks at the type of its own request's Body, so only a copy changes.
+	rec.request = *r.WithContext(&rec.first.context)
+	if r.Body != nil && r.Body != http.NoBody && r.ContentLength != 0 {
+		rec.body = body{r.Body, rec}
+		SetBody(&rec.request, &rec.body)
+	}
+	return &rec.first, &rec.request
+}
+
+// CopyBack copies to outer what a handler set on inner, a middleware's copy of
+// the request. Logging and tracing middleware read the pattern, and the server
+// deletes the temporary files of the form.
+func CopyBack(outer, inner *http.Request) {
+	if outer.Pattern != inner.Pattern {
+		outer.Pattern = inner.Pattern
+	}
+	if outer.MultipartForm != inner.MultipartForm {
+		outer.MultipartForm = inner.MultipartForm
+	}
+}
+
+// A writerContext is context.WithValue for a Writer, without the allocation.
+type writerContext struct {
+	context.Context
+	writer *Writer
+}
+
+type writerKey struct{}
+
+func (c *writerContext) Value(key any) any {
+	if key == (writerKey{}) {
+		return c.writer
+	}
+	return c.Context.Value(key)
+}
+
+// From returns the record of the request that ctx belongs to, or nil.
+func From(ctx context.Context) *Record {
+	if w, ok := ctx.Value(writerKey{}).(*Writer); ok {
+		return w.Record
+	}
+	return nil
+}
+
+// Of returns the Writer that is nearest beneath w, or nil if r has none.
+//
+// A handler may make up another request with its own context, as a batch
+// endpoint does. That request shares neither header map, and so has no Writer.
+func Of(w http.ResponseWriter, r *http.Request) *Writer {
+	if w, ok := w.(*Writer); ok {
+		return w
+	}
+	near, ok := r.Context().Value(writerKey{}).(*Writer)
+	if ok && (sameMap(r.Header, near.requestHeader) || sameMap(w.Header(), near.header)) {
+		return near
+	}
+	return nil
+}
+
+func sameMap(a, b http.Header) bool {
+	return a != nil && reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer()
+}
+
+// A Mark is a fact about a request.
+type Mark uint32
+
+// The marks.
+const (
+	Shed     Mark = 1 << iota // the response is a [Refusal]
+	Expected                  // a 5xx needs no Error line of its own
+	Left                      // the response was given up because the client left
+	writeFailed
+	closeNotified // the handler has the channel of CloseNotify
+)
+
+// Mark notes a fact. rec may be nil.
+func (rec *Record) Mark(m Mark) {
+	if rec != nil {
+		rec.marks.Or(uint32(m))
+	}
+}
+
+// Marked reports whether any of the facts in m was noted.
+func (rec *Record) Marked(m Mark) bool { return Mark(rec.marks.Load())&m != 0 }
+
+// SetRoute names the request's route, for the log. It ignores "". [Writer.Serve]
+// calls it with the request's Pattern.
+func (rec *Record) SetRoute(route string) {
+	if route != "" {
+		rec.mu.Lock()
+		defer rec.mu.Unlock()
+		rec.route = route
+	}
+}
+
+// Route returns the latest name of the route, or "". rec may be nil.
+func (rec *Record) Route() string {
+	if rec == nil {
+		return ""
+	}
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return rec.route
+}
+
+// SetTimeouts notes the route's own timeout, and the time that the caller allows
+// from now on. Either is 0 if there is none.
+func (rec *Record) SetTimeouts(own, allowed time.Duration) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.own = own
+	if allowed > 0 && rec.allowed == 0 {
+		rec.allowed, rec.deadline = allowed, time.Now().Add(allowed)
+	}
+}
+
+// assumedTimeout stands for the timeout of a route that has none.
+const assumedTimeout = time.Second
+
+// Hurried returns the time that the caller allowed, if that explains a failure
+// with this status: it was under half of the route's own timeout, and it ran out,
+// here or in a service that was called. Otherwise it returns 0. rec may be nil.
+func (rec *Record) Hurried(status int) time.Duration {
+	if rec == nil || status < http.StatusInternalServerError {
+		return 0
+	}
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	own := rec.own
+	if own == 0 {
+		own = assumedTimeout
+	}
+	if rec.allowed < own/2 && (status == http.StatusGatewayTimeout || time.Until(rec.deadline) <= 0) {
+		return rec.allowed
+	}
+	return 0
+}
+
+// A Holder keeps something for a request that others wait for, as a gate keeps a
+// slot. Its methods may be called from any goroutine, even after the handler has
+// returned.
+type Holder interface {
+	// Pause and Resume surround each wait that is not the request's own work, such
+	// as a read of the body or a write of the response. Waits may overlap.
+	Pause()
+	Resume()
+
+	// Hijacked is called when the handler has taken over the connection.
+	Hijacked()
+}
+
+// AddHolder tells h of the request's waits from now on.
+func (rec *Record) AddHolder(h Holder) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.holders = append(rec.holders, h)
+}
+
+// Paused is the holders that were told of a wait.
+type Paused []Holder
+
+// Pause begins a wait that is not work, for the request that ctx belongs to, if any:
+//
+//	defer response.Pause(ctx).Resume()
+func Pause(ctx context.Context) Paused {
+	if rec := From(ctx); rec != nil {
+		return rec.pause()
+	}
+	return nil
+}
+
+func (rec *Record) pause() Paused {
+	rec.mu.Lock()
+	holders := rec.holders
+	rec.mu.Unlock()
+	for _, h := range holders {
+		h.Pause()
+	}
+	return holders
+}
+
+// Resume ends the wait.
+func (p Paused) Resume() {
+	for _, h := range p {
+		h.Resume()
+	}
+}
