@@ -36,17 +36,17 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.base().RoundTrip(req)
 	}
 
-	out := outgoing.Edit(req, t)
+	out := outgoing.Copy(req.Context(), req)
 	if sendID {
-		out.Set(idHeader, s.id)
+		out.Header.Set(idHeader, s.id)
 	}
 	if sendTrace {
-		out.Set(traceparentHeader, s.trace.parent)
+		out.Header.Set(traceparentHeader, s.trace.parent)
 		if s.trace.state != "" {
-			out.Set(tracestateHeader, s.trace.state)
+			out.Header.Set(tracestateHeader, s.trace.state)
 		}
 	}
-	return t.base().RoundTrip(&out.Request)
+	return t.base().RoundTrip(out)
 }
 
 // CloseIdleConnections closes the idle connections of Base, if it has such a

@@ -68,13 +68,9 @@ func (t *Transport) send(req *http.Request, attemptTimeout time.Duration, hasBre
 
 // withTimeoutHeader returns a copy of req that has ctx and the TimeoutHeader.
 func (t *Transport) withTimeoutHeader(ctx context.Context, req *http.Request, timeout time.Duration) *http.Request {
-	name := t.TimeoutHeader
-	if name != outgoing.TimeoutHeader {
-		name = http.CanonicalHeaderKey(name)
-	}
-	out := outgoing.CopyFor(ctx, req, t.Base)
-	out.Set(name, strconv.FormatInt(max(timeout.Milliseconds(), 1), 10))
-	return &out.Request
+	out := outgoing.Copy(ctx, req)
+	out.Header.Set(t.TimeoutHeader, strconv.FormatInt(max(timeout.Milliseconds(), 1), 10))
+	return out
 }
 
 // roundTrip returns a response or an error, even if base gives both or neither.

@@ -73,11 +73,10 @@ type Transport struct {
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	if c := classOf(ctx); c.priority != Normal || c.tenant.name != "" || c.served() > 0 || hasClassHeaders(req.Header) {
-		out := outgoing.Edit(req, t)
-		req = &out.Request
+		req = outgoing.Copy(ctx, req)
 		deleteClassHeaders(req.Header)
 		if !redirectedAway(req) {
-			Inject(ctx, out.Set)
+			Inject(ctx, req.Header.Set)
 		}
 	}
 	resp, err := cmp.Or(t.Base, http.DefaultTransport).RoundTrip(req)
