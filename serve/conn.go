@@ -2,25 +2,144 @@ package serve
 
 import (
 	"context"
+	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/prumo/prumo/internal/response"
 )
+
+// A balancer of connections never moves one, so new replicas would stay idle.
+// A connection is therefore retired at a random age, once enough requests have
+// shared the cost of its handshake. No timer closes it: a request may be on its way.
+const (
+	minAge, maxAge = 5 * time.Second, 15 * time.Second
+	minRequests    = 50
+)
+
+// A server tracks the connections and requests of an http.Server, through its hooks.
+type server struct {
+	http           *http.Server
+	logger         *slog.Logger
+	stopping       context.Context // ends when the stop begins
+	draining       atomic.Bool     // Linger is over
+	cancelRequests context.CancelCauseFunc
+	closedOutside  bool // someone else has called Shutdown or Close
+
+	requests atomic.Int64 // handlers that are running
+	conns    sync.Map     // net.Conn to *conn, until it is closed or hijacked
+	hijacked hijackedConns
+}
+
+// installHooks wraps the handler and the hooks of s.http. ctx is Run's.
+func (s *server) installHooks(ctx context.Context, ln *listener) {
+	srv := s.http
+	handler, connContext, connState := srv.Handler, srv.ConnContext, srv.ConnState
+	if handler == nil {
+		handler = http.DefaultServeMux
+	}
+	base := context.Background()
+	if srv.BaseContext != nil {
+		base = srv.BaseContext(ln.Listener)
+	}
+	if base.Done() == ctx.Done() { // it would cancel every request as the stop begins
+		base = context.WithoutCancel(base)
+	}
+	base, s.cancelRequests = context.WithCancelCause(base)
+
+	srv.BaseContext = func(net.Listener) context.Context { // Serve has set up HTTP/2 by now
+		ln.offerProtocols(srv)
+		s.interceptHTTP2()
+		return base
+	}
+	srv.ConnContext = func(ctx context.Context, nc net.Conn) context.Context {
+		if connContext != nil {
+			ctx = connContext(ctx, nc)
+		}
+		c := &conn{Conn: nc, server: s, socket: socketOf(nc), retireAt: time.Now().Add(minAge + rand.N(maxAge-minAge))} //nolint:gosec // only to spread the handshakes
+		s.conns.Store(nc, c)
+		return context.WithValue(ctx, connKey{}, c)
+	}
+	srv.ConnState = func(nc net.Conn, state http.ConnState) {
+		frames, http2 := nc.(interface{ accepted() net.Conn })
+		if http2 {
+			nc = frames.accepted()
+		}
+		if connState != nil {
+			connState(nc, state)
+		}
+		if state != http.StateActive || http2 {
+			s.noteState(nc, state)
+		}
+	}
+	srv.Handler = s.wrap(handler)
+}
+
+func (s *server) wrap(handler http.Handler) http.Handler {
+	recorded := response.Wrap(func(w *response.Writer, r *http.Request) {
+		if c := connOf(r.Context()); c != nil { // nil if the program calls srv.Handler itself
+			c.beginRequest(w, r)
+			defer c.endRequest(w, r)
+		}
+		w.Serve(handler, r)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		defer s.requests.Add(-1)
+		if c := connOf(r.Context()); c != nil && c.socket == nil && r.ProtoMajor == 1 {
+			w = &hijackWatcher{ResponseWriter: w, conn: c}
+		}
+		recorded.ServeHTTP(w, r)
+	})
+}
+
+func (s *server) noteState(nc net.Conn, state http.ConnState) {
+	c := s.conn(nc)
+	if c == nil { // x/net's h2c reports on a connection that it has hijacked
+		return
+	}
+	c.setState(state)
+	if state == http.StateHijacked {
+		s.hijacked.add(c)
+	}
+	if state == http.StateHijacked || state == http.StateClosed {
+		s.conns.Delete(nc)
+	}
+}
+
+func (s *server) conn(nc net.Conn) *conn {
+	v, _ := s.conns.Load(nc)
+	c, _ := v.(*conn)
+	return c
+}
+
+// eachConn yields the connections that are neither closed nor hijacked.
+func (s *server) eachConn(yield func(*conn) bool) {
+	s.conns.Range(func(_, c any) bool { return yield(c.(*conn)) })
+}
 
 // A conn is an accepted connection.
 type conn struct {
 	net.Conn
 	server   *server
-	isSocket bool
+	socket   syscall.Conn // nil if the connection does not show one
+	retireAt time.Time
+	retired  atomic.Bool
+	http2    atomic.Bool // a frameWriter carries its responses
 	closed   atomic.Bool // set only for a hijacked connection that is not a socket
 
 	mu sync.Mutex
-	// state becomes StateActive when a handler starts. net/http reports that
-	// earlier, at a point where Server.Shutdown would still drop the request.
-	state     http.ConnState
-	idleSince time.Time // kept only while draining
+	// On HTTP/1, state becomes StateActive when a handler starts. net/http reports
+	// that earlier, at a point where Server.Shutdown would still drop the request.
+	state            http.ConnState
+	lastUsed         time.Time   // kept only while draining
+	served, handlers int         // requests in all, and those whose handler is running
+	stalled          *time.Timer // runs while HTTP/2 has only the ends of responses to send
 }
 
 type connKey struct{}
@@ -31,36 +150,61 @@ func connOf(ctx context.Context) *conn {
 	return c
 }
 
-// beginRequest returns the writer for the handler.
-func (c *conn) beginRequest(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
-	c.setState(http.StateActive)
+func (c *conn) beginRequest(w *response.Writer, r *http.Request) {
+	w.LimitStalls(c.server.http.WriteTimeout > 0)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.handlers++
+	if c.served++; c.served >= minRequests && time.Until(c.retireAt) <= 0 {
+		c.retired.Store(true)
+	}
+	if !c.http2.Load() {
+		c.state = http.StateActive
+	}
+	c.noteUse()
 
-	// On HTTP/2, "Connection: close" sends a GOAWAY, which refuses the requests
-	// that are on their way. So it waits until Linger is over: before that, the
-	// client could reconnect to this server and be refused again.
-	http1 := r.ProtoMajor == 1
-	if c.server.stopping.Err() != nil && (http1 || c.server.draining.Load()) && r.Header.Get("Upgrade") == "" {
+	last := r.ProtoMajor == 1 && (c.retired.Load() || c.server.stopping.Err() != nil)
+	if last && r.Method != http.MethodConnect && r.Header.Get("Upgrade") == "" {
 		w.Header().Set("Connection", "close")
 	}
-	if http1 && !c.isSocket {
-		return watchHijack(w, c)
+}
+
+// endRequest limits the time in which net/http sends what is left in its buffer.
+// An HTTP/2 stream cannot have a deadline for that: the stream may end before
+// net/http has set it, and would then be reset long after its end.
+func (c *conn) endRequest(w *response.Writer, r *http.Request) {
+	if r.ProtoMajor == 1 {
+		w.StartStall()
 	}
-	return w
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.handlers--; c.handlers == 0 && c.http2.Load() && c.state == http.StateActive && w.LimitsStalls() {
+		c.stalled = time.AfterFunc(response.StallTimeout, c.abort)
+	}
 }
 
 func (c *conn) setState(state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state = state
-	if state == http.StateIdle && c.server.draining.Load() {
-		c.idleSince = time.Now()
+	c.noteUse()
+}
+
+// noteUse needs c.mu.
+func (c *conn) noteUse() {
+	if c.stalled != nil {
+		c.stalled.Stop()
+		c.stalled = nil
+	}
+	if c.server.draining.Load() {
+		c.lastUsed = time.Now()
 	}
 }
 
-func (c *conn) getState() (state http.ConnState, idleSince time.Time) {
+func (c *conn) getState() (state http.ConnState, lastUsed time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.state, c.idleSince
+	return c.state, c.lastUsed
 }
 
 func (c *conn) isHijacked() bool {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prumo/prumo/internal/outgoing"
@@ -18,7 +19,8 @@ import (
 //
 // At the deadline the request's context ends, and a blocked read of the request
 // body fails. Deadline does not stop the handler, which must watch its context. If
-// the handler then returns with nothing written, the answer is 504. Keep streams and WebSockets outside a Deadline.
+// the handler then returns with nothing written, the answer is 504. Keep streams
+// and WebSockets outside a Deadline.
 //
 // The zero value applies only the caller's timeout.
 type Deadline struct {
@@ -27,29 +29,38 @@ type Deadline struct {
 	Timeout time.Duration
 
 	// Header names the request header that holds the caller's timeout, in
-	// milliseconds. The default is "X-Request-Timeout-Ms". A value that is not a
-	// positive integer is ignored.
+	// milliseconds. The default is "X-Request-Timeout-Ms". "Grpc-Timeout" is read
+	// with gRPC's units. A value that is not a positive integer is ignored.
 	//
-	// Deadline subtracts a margin of 4% from the value, but at most 100 ms. A slow
+	// Deadline subtracts a margin of 4% from the value, but at most 10 ms. A slow
 	// service can then answer, and log the error, before its caller gives up.
 	Header string
 
-	// Distrust makes Deadline ignore the header. Set it on public endpoints, where a
-	// client could send tiny timeouts to fill the log with errors. The header stays
-	// in the request, so a reverse proxy should delete it.
+	// Distrust makes Deadline ignore the header.
 	Distrust bool
 }
 
+// The margin pays for a round trip, so a long timeout needs no more of it. Each
+// service in a chain takes it again.
 const (
 	marginDivisor = 25 // 4%
-	maxMargin     = 100 * time.Millisecond
+	maxMargin     = 10 * time.Millisecond
 )
 
+const grpcHeader = "Grpc-Timeout"
+
+var grpcUnits = map[byte]time.Duration{
+	'H': time.Hour, 'M': time.Minute, 'S': time.Second, 'm': time.Millisecond, 'u': time.Microsecond, 'n': time.Nanosecond,
+}
+
 // Wrap returns a handler that calls next under the deadline. It panics if
-// Timeout is negative.
+// Timeout is negative, or if Header is not the name of a header.
 func (d Deadline) Wrap(next http.Handler) http.Handler {
 	if d.Timeout < 0 {
 		panic(fmt.Sprintf("serve: Deadline.Timeout is %v; want a positive duration, or 0 for only the caller's", d.Timeout))
+	}
+	if strings.ContainsAny(d.Header, ": \t\r\n") {
+		panic(fmt.Sprintf("serve: Deadline.Header is %q; want only a header's name, such as %q", d.Header, outgoing.TimeoutHeader))
 	}
 	d.Header = http.CanonicalHeaderKey(cmp.Or(d.Header, outgoing.TimeoutHeader))
 
@@ -79,15 +90,14 @@ func (d Deadline) allowed(r *http.Request) time.Duration {
 	if d.Distrust || len(values) == 0 {
 		return 0
 	}
-	asked, _ := parseMillis(values[0])
-	return asked - min(asked/marginDivisor, maxMargin)
-}
-
-// parseMillis accepts a positive number of milliseconds that fits a Duration.
-func parseMillis(s string) (time.Duration, bool) {
-	n, err := strconv.ParseUint(s, 10, 64)
-	if err != nil || n == 0 || n > math.MaxInt64/uint64(time.Millisecond) {
-		return 0, false
+	number, unit := values[0], time.Millisecond
+	if last := len(number) - 1; d.Header == grpcHeader && last >= 0 {
+		number, unit = number[:last], grpcUnits[number[last]]
 	}
-	return time.Duration(n) * time.Millisecond, true
+	n, err := strconv.ParseUint(number, 10, 63)
+	if err != nil || unit == 0 || time.Duration(n) > math.MaxInt64/unit {
+		return 0
+	}
+	asked := time.Duration(n) * unit
+	return asked - min(asked/marginDivisor, maxMargin)
 }

@@ -31,7 +31,7 @@ func timeAllowed(ctx context.Context, d serve.Deadline, header, value string) (l
 
 func TestDeadlineTakesTheSoonerOfTimeoutAndHeader(t *testing.T) {
 	const ms = time.Millisecond
-	second := serve.Deadline{Timeout: time.Second}
+	second, grpc := serve.Deadline{Timeout: time.Second}, serve.Deadline{Header: "grpc-timeout"}
 	for _, tt := range []struct {
 		name          string
 		deadline      serve.Deadline
@@ -40,15 +40,25 @@ func TestDeadlineTakesTheSoonerOfTimeoutAndHeader(t *testing.T) {
 	}{
 		{"neither", serve.Deadline{}, "Other", "5", 0},
 		{"only Timeout, with no margin", second, "Other", "5", time.Second},
-		{"only the header", serve.Deadline{}, timeoutHeader, "500", 480 * ms},
+		{"only the header", serve.Deadline{}, timeoutHeader, "500", 490 * ms},
 		{"a shorter header", second, timeoutHeader, "100", 96 * ms},
-		{"an equal header", second, timeoutHeader, "1000", 960 * ms},
+		{"an equal header", second, timeoutHeader, "1000", 990 * ms},
 		{"a longer header", second, timeoutHeader, "5000", time.Second},
-		{"the margin is 100 ms at most", serve.Deadline{}, timeoutHeader, "30000", 29900 * ms},
+		{"the margin is 10 ms at most", serve.Deadline{}, timeoutHeader, "30000", 29990 * ms},
 		{"the smallest header", second, timeoutHeader, "1", 960 * time.Microsecond},
 		{"Distrust", serve.Deadline{Timeout: time.Second, Distrust: true}, timeoutHeader, "100", time.Second},
 		{"Distrust and no Timeout", serve.Deadline{Distrust: true}, timeoutHeader, "100", 0},
 		{"another header", serve.Deadline{Header: "x-envoy-expected-rq-timeout-ms"}, "X-Envoy-Expected-Rq-Timeout-Ms", "100", 96 * ms},
+		{"gRPC's milliseconds", grpc, "Grpc-Timeout", "500m", 490 * ms},
+		{"gRPC's minutes", grpc, "Grpc-Timeout", "2M", 2*time.Minute - 10*ms},
+		{"gRPC's hours", grpc, "Grpc-Timeout", "1H", time.Hour - 10*ms},
+		{"gRPC's seconds", grpc, "Grpc-Timeout", "1S", 990 * ms},
+		{"gRPC's microseconds", grpc, "Grpc-Timeout", "100000u", 96 * ms},
+		{"gRPC's nanoseconds", grpc, "Grpc-Timeout", "99999975n", 95999976},
+		{"gRPC with no unit", grpc, "Grpc-Timeout", "500", 0},
+		{"gRPC with no number", grpc, "Grpc-Timeout", "S", 0},
+		{"gRPC with nothing", grpc, "Grpc-Timeout", "", 0},
+		{"gRPC past Duration", grpc, "Grpc-Timeout", "99999999H", 0},
 		{"another header replaces the default", serve.Deadline{Header: "Other"}, timeoutHeader, "100", 0},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -109,7 +119,8 @@ func TestDeadlineKeepsASoonerDeadlineOfTheContext(t *testing.T) {
 	})
 }
 
-func TestDeadlinePanicsOnANegativeTimeout(t *testing.T) {
+func TestDeadlinePanicsOnBadSettings(t *testing.T) {
+	wantPanic(t, `Deadline.Header is "X-Timeout: "`, func() { serve.Deadline{Header: "X-Timeout: "}.Wrap(say("")) })
 	wantPanic(t, "Deadline.Timeout is -1s", func() { serve.Deadline{Timeout: -time.Second}.Wrap(say("")) })
 }
 

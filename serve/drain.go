@@ -11,7 +11,7 @@ import (
 
 const (
 	firstRequestWait = 5 * time.Second        // for a client that has connected, but sent nothing yet
-	nextRequestWait  = 500 * time.Millisecond // for a request that may be on its way over an idle connection
+	nextRequestWait  = 500 * time.Millisecond // for a request that may be on its way over an open connection
 	lastAnswerWait   = 250 * time.Millisecond // for cancelled handlers to answer 503
 	pollInterval     = 10 * time.Millisecond
 )
@@ -54,13 +54,13 @@ func (s *server) drain(start time.Time, grace time.Duration) error {
 func (s *server) expectsRequest(drainStart time.Time) bool {
 	draining := time.Since(drainStart)
 	for c := range s.eachConn {
-		switch state, idleSince := c.getState(); state {
-		case http.StateNew:
+		switch state, lastUsed := c.getState(); {
+		case state == http.StateNew:
 			if draining < firstRequestWait {
 				return true
 			}
-		case http.StateIdle:
-			if draining < nextRequestWait || time.Since(idleSince) < nextRequestWait {
+		case state == http.StateIdle, c.http2.Load():
+			if draining < nextRequestWait || time.Since(lastUsed) < nextRequestWait {
 				return true
 			}
 		}

@@ -38,10 +38,10 @@ func (h *hijackedConns) open() []*conn {
 // checked directly, so its handler gets the real *net.TCPConn or *tls.Conn. Any
 // other connection is handed over in a wrapper.
 func (c *conn) isClosed() bool {
-	if !c.isSocket {
+	if c.socket == nil {
 		return c.closed.Load()
 	}
-	raw, err := socketOf(c.Conn).SyscallConn()
+	raw, err := c.socket.SyscallConn()
 	return err != nil || raw.Control(func(uintptr) {}) != nil
 }
 
@@ -58,10 +58,7 @@ func beneathTLS(c net.Conn) net.Conn {
 	return c
 }
 
-func watchHijack(w http.ResponseWriter, c *conn) http.ResponseWriter {
-	return &hijackWatcher{ResponseWriter: w, conn: c}
-}
-
+// A hijackWatcher is the writer of a connection that is not a socket.
 type hijackWatcher struct {
 	http.ResponseWriter
 	conn *conn

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,6 +75,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	limitUnsent(socketOf(c))
 	if _, secure := c.(interface{ ConnectionState() tls.ConnectionState }); l.tls != nil && !secure {
 		return tls.Server(c, l.tls), nil
 	}
@@ -119,4 +121,39 @@ func (l *listener) acceptQueued() (net.Conn, error) {
 func (l *listener) setDeadline(t time.Time) bool {
 	socket, ok := l.Listener.(interface{ SetDeadline(time.Time) error })
 	return ok && socket.SetDeadline(t) == nil
+}
+
+// missesCertificate reports whether srv is meant for TLS, but would serve plain
+// HTTP. A TLSConfig without a certificate is no mistake if ln may do the TLS
+// itself, or if x/net's http2.ConfigureServer has created it.
+func missesCertificate(srv *http.Server, ln net.Listener) bool {
+	_, plain := ln.(*net.TCPListener)
+	return srv.TLSConfig != nil && !hasCertificate(srv.TLSConfig) && (plain || ln == nil) && srv.TLSNextProto["h2"] == nil
+}
+
+func hasCertificate(c *tls.Config) bool {
+	return c != nil && (len(c.Certificates) > 0 || c.GetCertificate != nil || c.GetConfigForClient != nil)
+}
+
+// offerProtocols sets the ALPN protocols to those that srv speaks. Call it after
+// Serve has set up HTTP/2, and before the first Accept.
+func (l *listener) offerProtocols(srv *http.Server) {
+	if l.tls == nil {
+		return
+	}
+	all := srv.Protocols == nil
+	l.tls.NextProtos = offer(l.tls.NextProtos, "h2", srv.TLSNextProto["h2"] != nil && (all || srv.Protocols.HTTP2()))
+	l.tls.NextProtos = offer(l.tls.NextProtos, "http/1.1", all || srv.Protocols.HTTP1())
+}
+
+// offer returns a copy of protocols, with name added or removed as wanted.
+func offer(protocols []string, name string, wanted bool) []string {
+	protocols = slices.Clone(protocols)
+	if !wanted {
+		return slices.DeleteFunc(protocols, func(p string) bool { return p == name })
+	}
+	if !slices.Contains(protocols, name) {
+		protocols = append(protocols, name)
+	}
+	return protocols
 }

@@ -2,9 +2,14 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
+	"runtime/debug"
+	"sync"
+	"time"
 
 	"github.com/prumo/prumo/internal/response"
 )
@@ -73,4 +78,89 @@ func (h readiness) pass(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+const checkTimeout = time.Second
+
+var errCheckTimeout = fmt.Errorf("the check took over %v: %w", checkTimeout, context.DeadlineExceeded)
+
+// A check is one function of [Ready].
+type check struct {
+	number  int
+	run     func(context.Context) error
+	failing bool // only the call in progress uses it
+
+	mu      sync.Mutex
+	current *checkCall // nil if no call is in progress
+}
+
+// A checkCall is one call of a check, which all the waiting probes share.
+type checkCall struct {
+	done   chan struct{} // closed once passed is set
+	passed bool
+}
+
+// join returns the call in progress, and starts one if there is none.
+func (c *check) join(probe context.Context) *checkCall {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil {
+		c.current = &checkCall{done: make(chan struct{})}
+		go c.complete(context.WithoutCancel(probe), c.current) // it outlives a probe that leaves
+	}
+	return c.current
+}
+
+// complete runs the check, and gives call its result.
+func (c *check) complete(ctx context.Context, call *checkCall) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if conn := connOf(ctx); conn != nil {
+		defer context.AfterFunc(conn.server.stopping, cancel)()
+	}
+	result := make(chan error, 1)
+	go c.runSafely(ctx, result)
+
+	select {
+	case err := <-result:
+		c.logChange(ctx, err)
+		call.passed = err == nil
+		defer close(call.done) // last, so that a probe's next request starts a new call
+	case <-ctx.Done():
+		c.logChange(ctx, errCheckTimeout)
+		close(call.done) // until the check returns, new probes get this failure
+		<-result         //nolint:errcheck // the result is too late
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.current = nil
+}
+
+func (c *check) runSafely(ctx context.Context, result chan<- error) {
+	err := errors.New("the check called runtime.Goexit")
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+		}
+		result <- err
+	}()
+	err = c.run(ctx)
+}
+
+// logChange logs a check that begins to fail, or to pass again.
+func (c *check) logChange(ctx context.Context, err error) {
+	if c.failing == (err != nil) || isStopping(ctx) {
+		return
+	}
+	c.failing = err != nil
+
+	logger := slog.Default()
+	if conn := connOf(ctx); conn != nil {
+		logger = conn.server.logger
+	}
+	if c.failing {
+		<-logAsync(ctx, logger, slog.LevelWarn, "readiness check failed", "check", c.number, "error", err)
+	} else {
+		<-logAsync(ctx, logger, slog.LevelInfo, "readiness check passes again", "check", c.number)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/response"
 )
 
 // Options configures [Run]. A nil *Options is the same as the zero value.
@@ -21,6 +22,7 @@ type Options struct {
 
 	// Linger is how long Run keeps accepting connections after its context ends,
 	// while [Ready] answers 503. It gives load balancers time to notice the stop.
+	// See also [ErrNoLinger].
 	Linger time.Duration
 
 	// Grace is how long Run waits, after Linger, for requests and hijacked
@@ -36,13 +38,20 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// ErrNoLinger, as the cause of the end of its context, makes [Run] skip
+// [Options.Linger]. Use it for Ctrl-C, with [context.WithCancelCause].
+var ErrNoLinger = errors.New("serve: stop without lingering")
+
 const (
 	defaultGrace         = 20 * time.Second
 	defaultHeaderTimeout = 10 * time.Second
 
 	// The client should be the one to close an idle connection, or it may send a
-	// request just as the server closes. Go's client does so after 90 seconds.
-	defaultIdleTimeout = 2 * time.Minute
+	// request just as the server closes. Go's client does so after 90 seconds,
+	// Google Cloud's balancer after 10 minutes, and Envoy after an hour.
+	defaultIdleTimeout = 70 * time.Minute
+
+	maxLogWait = 500 * time.Millisecond
 )
 
 // Run serves srv until ctx ends, and then shuts it down gracefully:
@@ -50,10 +59,10 @@ const (
 //  1. The [Stopping] channel is closed, and [Ready] answers 503. Run keeps
 //     serving for [Options.Linger]. HTTP/1 responses have "Connection: close".
 //  2. Run closes the listener, and waits for requests on the open connections.
-//     A new connection has 5 seconds to send a request's header, and an idle
-//     keep-alive connection has half a second.
-//  3. The functions given to [http.Server.RegisterOnShutdown] start, and HTTP/2
-//     clients get a GOAWAY. net/http gives them a second to disconnect.
+//     A new connection has 5 seconds to send a request's header, and one that
+//     has been used has half a second. HTTP/2 responses bring a GOAWAY.
+//  3. The functions given to [http.Server.RegisterOnShutdown] start. Idle HTTP/2
+//     clients get a GOAWAY too, and a second to disconnect.
 //  4. Run returns nil when every handler has returned and every connection is
 //     closed, including hijacked ones.
 //
@@ -66,13 +75,21 @@ const (
 // Do not call srv.Shutdown or srv.Close: Run then stops in the same way, but may
 // lose requests, and its error matches [http.ErrServerClosed].
 //
+// Run retires a connection that is 5 to 15 seconds old, at random, and has brought
+// 50 requests, so that a balancer of connections chooses again. It only asks the
+// client to move, with "Connection: close" or a GOAWAY that refuses nothing.
+//
+// A write fails if the client takes under 16 KiB in 30 seconds. A write deadline
+// replaces that limit, whether it is srv.WriteTimeout or is set through
+// [http.ResponseController]. A hijacked connection has no limit.
+//
 // Run serves TLS and HTTP/2 if srv.TLSConfig has Certificates, GetCertificate or
 // GetConfigForClient. A listener that does its own TLS works too.
 //
 // Run modifies srv, which cannot be used again. It wraps Handler, BaseContext,
 // ConnContext and ConnState, so yours are still called. If ReadHeaderTimeout is 0,
 // Run sets it to 10 seconds, or to ReadTimeout if that is shorter. If IdleTimeout
-// is 0, Run sets it to 2 minutes. Neither timeout limits a stream.
+// is 0, Run sets it to 70 minutes. Neither timeout limits a stream.
 func Run(ctx context.Context, srv *http.Server, opts *Options) error {
 	o := *cmp.Or(opts, &Options{})
 	ln, err := listen(srv, o)
@@ -87,7 +104,7 @@ func Run(ctx context.Context, srv *http.Server, opts *Options) error {
 	stopping, beginStop := context.WithCancel(ctx)
 	defer beginStop()
 	s := &server{http: srv, logger: cmp.Or(o.Logger, slog.Default()), stopping: stopping}
-	s.installHooks(ln)
+	s.installHooks(ctx, ln)
 	defer s.cancelRequests(ending.ErrShutdown)
 
 	<-logAsync(ctx, s.logger, slog.LevelInfo, "listening", "addr", ln.Addr().String())
@@ -106,6 +123,9 @@ func Run(ctx context.Context, srv *http.Server, opts *Options) error {
 	}()
 
 	<-stopping.Done()
+	if errors.Is(context.Cause(ctx), ErrNoLinger) {
+		o.Linger = 0
+	}
 	grace := cmp.Or(o.Grace, defaultGrace)
 	logged := logAsync(ctx, s.logger, slog.LevelInfo, "stopping", "linger", o.Linger, "grace", grace)
 	defer func() { <-logged }()
@@ -140,7 +160,24 @@ func setDefaults(srv *http.Server, logger *slog.Logger) {
 		}
 	}
 	srv.IdleTimeout = cmp.Or(srv.IdleTimeout, defaultIdleTimeout)
+	if srv.WriteTimeout <= 0 { // a stream's deadline cannot end a write that blocks the whole connection
+		http2 := *cmp.Or(srv.HTTP2, &http.HTTP2Config{})
+		http2.WriteByteTimeout = cmp.Or(http2.WriteByteTimeout, response.StallTimeout)
+		srv.HTTP2 = &http2
+	}
 	if srv.ErrorLog == nil && logger != nil {
 		srv.ErrorLog = slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
 	}
+}
+
+// logAsync writes a line on another goroutine, so that a blocked log, such as a
+// full pipe, cannot block the server. The channel is closed when the line has
+// been written, or after maxLogWait.
+func logAsync(ctx context.Context, logger *slog.Logger, level slog.Level, msg string, args ...any) <-chan struct{} {
+	wait, written := context.WithTimeout(context.Background(), maxLogWait)
+	go func() {
+		defer written()
+		logger.Log(ctx, level, msg, args...)
+	}()
+	return wait.Done()
 }

@@ -139,11 +139,11 @@ func TestRunFillsInOnlyHeaderAndIdleTimeouts(t *testing.T) {
 		name     string
 		in, want timeouts
 	}{
-		{"none set", timeouts{}, timeouts{Header: 10 * s, Idle: 120 * s}},
+		{"none set", timeouts{}, timeouts{Header: 10 * s, Idle: 4200 * s}},
 		{"all set", timeouts{s, 2 * s, 3 * s, 4 * s}, timeouts{s, 2 * s, 3 * s, 4 * s}},
 		{"turned off", timeouts{Header: -1, Idle: -1}, timeouts{Header: -1, Idle: -1}},
-		{"a short ReadTimeout", timeouts{Read: s}, timeouts{Header: s, Idle: 120 * s, Read: s}},
-		{"a long ReadTimeout", timeouts{Read: time.Hour}, timeouts{Header: 10 * s, Idle: 120 * s, Read: time.Hour}},
+		{"a short ReadTimeout", timeouts{Read: s}, timeouts{Header: s, Idle: 4200 * s, Read: s}},
+		{"a long ReadTimeout", timeouts{Read: time.Hour}, timeouts{Header: 10 * s, Idle: 4200 * s, Read: time.Hour}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			srv := &http.Server{ReadHeaderTimeout: tt.in.Header, IdleTimeout: tt.in.Idle, ReadTimeout: tt.in.Read, WriteTimeout: tt.in.Write}

@@ -33,7 +33,7 @@ type Writer struct {
 	handling  context.Context // of the innermost call of Serve
 	wroteLate bool            // a write ended after that context did
 	answer    func(http.ResponseWriter, *http.Request, error)
-	onWrite   func()
+	stall     stallLimit
 	pinned    pinnedHeader
 }
 
@@ -100,13 +100,6 @@ func (w *Writer) WriteHeader(status int) {
 	}
 }
 
-// maxPiece is the most that is written at once under [Writer.OnWrite].
-const maxPiece = 64 << 10
-
-// OnWrite has f called before each flush and each write to w. A large write is
-// made in pieces, so each call of f means that the client has made progress.
-func (w *Writer) OnWrite(f func()) { w.onWrite = f }
-
 // Write implements [http.ResponseWriter].
 func (w *Writer) Write(p []byte) (int, error) { return write(w, p, io.Writer.Write) }
 
@@ -116,11 +109,15 @@ func (w *Writer) WriteString(s string) (int, error) { return write(w, s, io.Writ
 func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, error)) (written int, err error) {
 	defer w.beforeWrite().Resume()
 	w.start(http.StatusOK)
+	mayStall := w.stall.on && w.bytes+int64(len(data)) > buffered
+	if mayStall {
+		defer w.endStall()
+	}
 	for {
 		piece := data[written:]
-		if w.onWrite != nil {
-			piece = piece[:min(len(piece), maxPiece)]
-			w.onWrite()
+		if mayStall {
+			piece = piece[:min(len(piece), Piece)]
+			w.StartStall()
 		}
 		n, err := to(w.under, piece)
 		if written += n; err != nil || n < len(piece) || written == len(data) {
@@ -142,9 +139,8 @@ func (w *Writer) Flush() { _ = w.FlushError() }
 // FlushError is for [http.ResponseController].
 func (w *Writer) FlushError() error {
 	defer w.beforeWrite().Resume()
-	if w.onWrite != nil {
-		w.onWrite()
-	}
+	w.StartStall()
+	defer w.endStall()
 	err := http.NewResponseController(w.under).Flush()
 	if !errors.Is(err, http.ErrNotSupported) {
 		w.start(http.StatusOK)
@@ -181,6 +177,7 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	w.start(http.StatusSwitchingProtocols)
+	w.stall.replace()
 	if w.isFirst() {
 		w.mu.Lock()
 		w.hijacked = conn

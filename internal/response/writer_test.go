@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,22 +94,6 @@ func TestOverAWriterWithNoOptionalMethods(t *testing.T) {
 			t.Error("want no start, and no channel from CloseNotify")
 		}
 	})
-}
-
-func TestOnWriteSeesProgress(t *testing.T) {
-	const size = 200 << 10
-	rec := httptest.NewRecorder()
-	var sent []int
-	over(rec, func(w *response.Writer) {
-		w.OnWrite(func() { sent = append(sent, rec.Body.Len()>>10) })
-		if n, err := w.Write(make([]byte, size)); n != size || err != nil {
-			t.Errorf("Write = %d, %v, want %d", n, err, size)
-		}
-		w.Flush()
-	})
-	if want := []int{0, 64, 128, 192, 200}; !slices.Equal(sent, want) {
-		t.Errorf("called after %v KiB, want %v", sent, want)
-	}
 }
 
 func TestOptionalMethodsReachTheServerThroughWrappers(t *testing.T) {
