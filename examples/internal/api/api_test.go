@@ -254,7 +254,7 @@ func TestRequestsToAHungDatabase(t *testing.T) {
 		{"wait for a quarter of the timeout", maxInFlight + 5, "", map[outcome]int{timedOut: maxInFlight, refusedLate: 5}},
 		{"are refused at once if the queue is full", maxInFlight + maxWaiting + 5, "",
 			map[outcome]int{timedOut: maxInFlight, refusedLate: maxWaiting, refusedAtOnce: 5}},
-		{"end before the caller's timeout", 1, "1000", map[outcome]int{{504, "", 960 * time.Millisecond}: 1}},
+		{"end before the caller's timeout", 1, "1000", map[outcome]int{{504, "", 990 * time.Millisecond}: 1}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
