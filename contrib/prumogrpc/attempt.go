@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc"
@@ -41,15 +42,11 @@ func (t *attemptTrace) options(opts []grpc.CallOption) []grpc.CallOption {
 func (t *attemptTrace) neverSent() bool { return t.finished && t.peer.Addr == notConnected }
 
 // failure describes an attempt that failed with err. ctx is the attempt's.
-func (t *attemptTrace) failure(ctx context.Context, err error) *attemptError {
-	e := newAttemptError(err, t.trailer)
-	switch e.status.Code() {
-	case codes.Unavailable:
+func (t *attemptTrace) failure(ctx context.Context, err error, idempotent bool) *attemptError {
+	e := newAttemptError(ctx, err, t.trailer, idempotent || t.neverSent())
+	if e.status.Code() == codes.Unavailable {
 		// Every response has a content-type, in its header or its only trailer.
 		e.unanswered = len(t.header) == 0 && len(t.trailer) == 0
-	case codes.DeadlineExceeded, codes.Canceled:
-		e.transient = timedOut(ctx)
-		e.unanswered = e.transient
 	}
 	return e
 }
@@ -60,14 +57,36 @@ type attemptError struct {
 	status *status.Status
 	pushback
 	transient  bool // another attempt may succeed
+	repeatable bool // another attempt cannot do the work twice
 	unanswered bool // the server was unreachable, or silent until the deadline
+	inDoubt    bool // the work may have been done, and nobody should try again
 }
 
-func newAttemptError(err error, trailer metadata.MD) *attemptError {
-	e := &attemptError{err: err, status: status.Convert(err)}
+func newAttemptError(ctx context.Context, err error, trailer metadata.MD, repeatable bool) *attemptError {
+	e := &attemptError{err: err, status: status.Convert(err), repeatable: repeatable}
 	e.pushback = readPushback(trailer, e.status)
-	e.transient = e.status.Code() == codes.Unavailable || e.status.Code() == codes.ResourceExhausted && e.wait > 0
+	code := e.status.Code()
+	e.unanswered = (code == codes.DeadlineExceeded || code == codes.Canceled) && timedOut(ctx)
+	switch code {
+	case codes.Unavailable:
+		e.transient = true
+	case codes.ResourceExhausted, codes.Aborted:
+		e.transient = e.invited
+	case codes.Internal, codes.Canceled, codes.DeadlineExceeded:
+		e.transient = e.unanswered || len(trailer) == 0 && wasCutOff(e.status)
+	}
+	// A server that gives a wait has said that a retry is safe.
+	inconclusive := e.transient || code == codes.DeadlineExceeded
+	e.inDoubt = inconclusive && (e.forbidden || !repeatable && !e.invited)
 	return e
+}
+
+// wasCutOff reports whether a server or a proxy ended the stream with no status.
+// Only the text tells that from a local failure, such as a message that cannot be
+// decoded.
+func wasCutOff(st *status.Status) bool {
+	return strings.HasPrefix(st.Message(), "stream terminated by RST_STREAM") ||
+		strings.HasPrefix(st.Message(), "server closed the stream without sending trailers")
 }
 
 func (e *attemptError) Error() string { return e.err.Error() }

@@ -21,12 +21,12 @@ type callError struct {
 	err        error
 	status     *status.Status
 	retryAfter time.Duration
-	forbidden  bool // the upstream's pushback forbade a retry
+	inDoubt    bool
 }
 
 // newCallError describes a unary call. last is nil if there was no attempt.
 func newCallError(ctx context.Context, err error, last *attemptError, retryAfter time.Duration) *callError {
-	e := &callError{err: err, retryAfter: retryAfter}
+	e := &callError{err: err, retryAfter: retryAfter, inDoubt: last != nil && last.inDoubt}
 	switch {
 	case timedOut(ctx):
 		e.status = status.New(codes.DeadlineExceeded, err.Error())
@@ -35,11 +35,11 @@ func newCallError(ctx context.Context, err error, last *attemptError, retryAfter
 	case errors.Is(err, retry.ErrOpen):
 		e.status = status.New(codes.Unavailable, err.Error())
 	case last != nil:
-		e.status, e.forbidden = last.status, last.transient && last.forbidden
+		e.status = last.status
 	default:
 		e.status = status.New(codes.Internal, err.Error())
 	}
-	return e
+	return e.noteDoubt(ctx)
 }
 
 func (e *callError) Error() string              { return e.err.Error() }
@@ -47,8 +47,21 @@ func (e *callError) Unwrap() error              { return e.err }
 func (e *callError) GRPCStatus() *status.Status { return e.status }
 func (e *callError) RetryAfter() time.Duration  { return e.retryAfter }
 
-// forbidsRetry reports whether err comes from an upstream that forbade a retry.
-func forbidsRetry(err error) bool {
-	e, ok := errors.AsType[*callError](err)
-	return ok && e.forbidden
+// OutcomeUnknown tells packages retry and errmap that the call may have had its
+// effect, and must not be repeated.
+func (e *callError) OutcomeUnknown() bool { return e.inDoubt }
+
+// noteDoubt tells the [Server] that is handling ctx's call, if any. It cannot rely
+// on the error alone, which a handler may turn into a status of its own.
+func (e *callError) noteDoubt(ctx context.Context) *callError {
+	if r := recordOf(ctx); r != nil && e.inDoubt {
+		r.doNotRetry.Store(true)
+	}
+	return e
+}
+
+// outcomeUnknown also knows the errors of retry's HTTP transport.
+func outcomeUnknown(err error) bool {
+	var e interface{ OutcomeUnknown() bool }
+	return errors.As(err, &e) && e.OutcomeUnknown()
 }

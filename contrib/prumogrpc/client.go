@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 
 	"github.com/prumo/prumo/retry"
+	"github.com/prumo/prumo/shed"
 )
 
 // Client has the interceptors for outgoing connections. [NewClient] returns one
@@ -16,17 +19,21 @@ import (
 // connections, as long as its fields do not change.
 //
 // Every call carries the context's request id as x-request-id, unless its
-// metadata already has one.
+// metadata already has one, and the context's priority, tenant and calls served,
+// as [shed.Inject] names them. A unary call that succeeds counts as served.
 //
 // # Retries
 //
-// A failure is transient if its code is Unavailable, if it is ResourceExhausted
-// with pushback, or if the attempt timed out. A unary call is retried after a
-// transient failure if all of these are true:
+// A failure is transient if its code is Unavailable, if it is ResourceExhausted or
+// Aborted with pushback, if the attempt timed out, or if the stream was reset with
+// no status. A unary call is retried after a transient failure if all of these are
+// true:
 //   - Its method is in Idempotent, or the attempt ended before it had a connection.
 //   - The server's pushback does not forbid a retry.
-//   - The connection's service config does not retry that code for the method.
-//     If it does, only gRPC retries, so that the attempts do not multiply.
+//   - gRPC does not retry that code itself, by the connection's service config. If
+//     it does, only gRPC retries, so that the attempts do not multiply.
+//
+// A retry carries grpc-previous-rpc-attempts.
 //
 // # Errors
 //
@@ -37,12 +44,16 @@ import (
 //
 // [Server] and package errmap do not send that status to your own caller. If a
 // handler returns the error, and no rule matches it, the caller gets:
-//   - Unavailable (503) with pushback for a transient failure. If the upstream
-//     forbade a retry, Server forbids one too.
+//   - Unavailable (503) with pushback for a transient failure.
 //   - DeadlineExceeded (504) for a timeout.
 //   - Internal (500) for anything else.
 //
-// To send the upstream's status unchanged, return status.Convert(err).Err().
+// To pass on a status that blames the caller, return status.Convert(err).Err().
+//
+// The outcome is unknown if a method that is not in Idempotent was sent, and then
+// timed out or failed transiently with no pushback, or if the upstream forbade the
+// retry of such a failure. The error's OutcomeUnknown method then returns true.
+// Server tells its own caller not to retry, and errmap answers 502 in place of 503.
 type Client struct {
 	// Policy applies to unary calls. In its hooks, Host is the connection's target
 	// and Method is the full method name.
@@ -60,9 +71,9 @@ type Client struct {
 	// it gets no Breaker.
 	Hosts *retry.Hosts
 
-	// Idempotent lists the methods that are safe to repeat, by their full names,
-	// such as "/shop.Orders/Get". Other methods are not repeated, because
-	// Unavailable can come after the server has done the work.
+	// Idempotent lists the methods that are safe to repeat, and whose repeat gets the
+	// same answer, by their full names, such as "/shop.Orders/Get". Other methods are
+	// not repeated, because Unavailable can come after the server has done the work.
 	Idempotent []string
 }
 
@@ -75,6 +86,20 @@ func NewClient(idempotent ...string) *Client {
 	return &Client{Policy: recommended.Policy, Hosts: recommended.Hosts, Idempotent: idempotent}
 }
 
+// Options returns the options for [grpc.NewClient]: both interceptors, and a
+// reconnection backoff of 20 ms to 1 s. With gRPC's own, of 1 s to 2 minutes, every
+// call and every retry fails for that long after a server has come back.
+func (c *Client) Options() []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(c.Unary),
+		grpc.WithChainStreamInterceptor(c.Stream),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 20 * time.Second, // gRPC's default
+		}),
+	}
+}
+
 // Unary is a [grpc.UnaryClientInterceptor]. It reads the target and the service
 // config from cc, which may be nil.
 func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
@@ -82,21 +107,24 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 	if c.Hosts != nil && waitsForReady(cc, method, opts) {
 		policy.Breaker = nil
 	}
-	var last *attemptError
-	var attempts int
-	err := retry.Do(withOutgoingID(ctx), policy, func(ctx context.Context) error {
-		attempts++
+	var (
+		last     *attemptError
+		attempts int
+		pacer    pacer
+	)
+	pacer.pace(&policy)
+	err := retry.Do(ctx, policy, func(ctx context.Context) error {
 		var trace attemptTrace
-		err := invoke(ctx, method, req, reply, cc, trace.options(opts)...)
-		if err == nil {
+		err := invoke(withOutgoingMetadata(ctx, attempts), method, req, reply, cc, trace.options(opts)...)
+		if attempts++; err == nil {
 			return nil
 		}
-		last = trace.failure(ctx, err)
+		last = trace.failure(ctx, err, slices.Contains(c.Idempotent, method))
+		pacer.observe(attempts, last.pushback)
 		if policy.Retryable != nil {
 			last.transient = policy.Retryable(last.marked())
 		}
-		repeatable := trace.neverSent() || slices.Contains(c.Idempotent, method)
-		if last.transient && (!repeatable || last.forbidden || hasBuiltInRetries(cc, method, last.status.Code())) {
+		if last.forbidden || last.transient && (!last.repeatable || hasBuiltInRetries(cc, method, last.status.Code())) {
 			// Without the wait, this would count as a healthy answer and refill the budget.
 			return retry.Permanent(retry.After(last, minRetryAfter))
 		}
@@ -106,6 +134,7 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 	gaveUp, _ := err.(*retry.Error) //nolint:errorlint // only this loop's
 	switch {
 	case err == nil:
+		shed.MarkServed(ctx)
 		return nil
 	case gaveUp != nil:
 		return newCallError(ctx, gaveUp, last, gaveUp.RetryAfter())

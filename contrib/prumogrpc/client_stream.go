@@ -3,35 +3,36 @@ package prumogrpc
 import (
 	"context"
 	"io"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 )
 
-// Stream is a [grpc.StreamClientInterceptor]. It sends the request id. It never
-// retries, because only the caller knows where a broken stream should resume, so
-// it does not use Policy or Hosts.
-//
-// A stream's status is not sent to your own caller either. If a handler returns
-// the error, and no rule matches it, the caller gets DeadlineExceeded (504) for a
-// timeout, Unavailable (503) if the upstream asked for a wait, and otherwise
-// Internal (500).
-func (*Client) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-	stream, err := open(withOutgoingID(ctx), desc, cc, method, opts...)
+// Stream is a [grpc.StreamClientInterceptor]. It sends the same metadata as Unary.
+// It never retries, because only the caller knows where a broken stream should
+// resume, so it does not use Policy or Hosts. Its errors are as private as those
+// of a unary call.
+func (c *Client) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := open(withOutgoingMetadata(ctx, 0), desc, cc, method, opts...)
 	if err != nil {
-		return nil, streamError(err, nil)
+		return nil, streamError(ctx, err, nil, true)
 	}
-	return clientStream{stream}, nil
+	return clientStream{stream, ctx, slices.Contains(c.Idempotent, method)}, nil
 }
 
-type clientStream struct{ grpc.ClientStream }
+type clientStream struct {
+	grpc.ClientStream
+	ctx        context.Context // the caller's: the stream's own ends with the stream
+	idempotent bool
+}
 
 func (s clientStream) SendMsg(m any) error {
 	err := s.ClientStream.SendMsg(m)
 	if err == nil || err == io.EOF { //nolint:errorlint // gRPC's callers compare with ==
 		return err
 	}
-	return streamError(err, nil)
+	return streamError(s.ctx, err, nil, s.idempotent)
 }
 
 func (s clientStream) RecvMsg(m any) error {
@@ -39,13 +40,13 @@ func (s clientStream) RecvMsg(m any) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // gRPC's callers compare with ==
 		return err
 	}
-	return streamError(err, s.Trailer())
+	return streamError(s.ctx, err, s.Trailer(), s.idempotent)
 }
 
-func streamError(err error, trailer metadata.MD) error {
-	e := newAttemptError(err, trailer)
+func streamError(ctx context.Context, err error, trailer metadata.MD, repeatable bool) error {
+	e := newAttemptError(ctx, err, trailer, repeatable)
 	if !e.transient {
 		e.wait = 0
 	}
-	return &callError{err: e, status: e.status, retryAfter: e.wait, forbidden: e.transient && e.forbidden}
+	return (&callError{err: e, status: e.status, retryAfter: e.wait, inDoubt: e.inDoubt}).noteDoubt(ctx)
 }

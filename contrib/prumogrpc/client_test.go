@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/prumo/prumo/contrib/prumogrpc"
 	"github.com/prumo/prumo/logctx"
@@ -40,14 +43,23 @@ func TestIdempotentCallIsRetried(t *testing.T) {
 		"after a pushback": {handlers: []handler{pushingBack(codes.Unavailable, "2000"), succeed}, calls: 2, took: 2 * time.Second},
 		"after a RetryInfo": {
 			handlers: []handler{returns(detailed(codes.Unavailable, "", retryInfo(3*time.Second)).Err()), succeed}, calls: 2, took: 3 * time.Second},
-		"after the backoff, for a pushback of 0": {handlers: []handler{pushingBack(codes.Unavailable, "0"), succeed}, calls: 2, took: 35 * ms},
-		"not after a pushback of -1":             {handlers: []handler{pushingBack(codes.Unavailable, "-1")}, calls: 1, code: codes.Unavailable},
-		"not after a malformed pushback":         {handlers: []handler{pushingBack(codes.Unavailable, "1.5")}, calls: 1, code: codes.Unavailable},
-		"not after a pushback over 32 bits":      {handlers: []handler{pushingBack(codes.Unavailable, "9223372036855")}, calls: 1, code: codes.Unavailable},
-		"not after two pushbacks":                {handlers: []handler{pushingBack(codes.Unavailable, "1", "1")}, calls: 1, code: codes.Unavailable},
-		"for ResourceExhausted with a wait":      {handlers: []handler{pushingBack(codes.ResourceExhausted, "500"), succeed}, calls: 2, took: 500 * ms},
-		"not for ResourceExhausted alone":        {handlers: []handler{pushingBack(codes.ResourceExhausted)}, calls: 1, code: codes.ResourceExhausted},
-		"not for NotFound with a wait":           {handlers: []handler{pushingBack(codes.NotFound, "500")}, calls: 1, code: codes.NotFound},
+		"at once, for a pushback of 0":       {handlers: []handler{pushingBack(codes.Unavailable, "0"), succeed}, calls: 2},
+		"after a pushback below the backoff": {handlers: []handler{unavailable, pushingBack(codes.Unavailable, "5"), succeed}, calls: 3, took: 40 * ms},
+		"with the first backoff after a pushback": {
+			handlers: []handler{unavailable, pushingBack(codes.Unavailable, "1000"), unavailable, succeed}, calls: 4, took: 1070 * ms},
+		"not past Attempts, whatever the pushback": {
+			handlers: []handler{pushingBack(codes.Unavailable, "10")}, calls: 4, took: 30 * ms, code: codes.Unavailable, reason: retry.ErrExhausted},
+		"for ResourceExhausted with a pushback of 0": {handlers: []handler{pushingBack(codes.ResourceExhausted, "0"), succeed}, calls: 2},
+		"for Aborted with a wait":                    {handlers: []handler{pushingBack(codes.Aborted, "1000"), succeed}, calls: 2, took: time.Second},
+		"not for a server's own Internal": {
+			handlers: []handler{returns(status.Error(codes.Internal, "stream terminated by RST_STREAM"))}, calls: 1, code: codes.Internal},
+		"not after a pushback of -1":        {handlers: []handler{pushingBack(codes.Unavailable, "-1")}, calls: 1, code: codes.Unavailable},
+		"not after a malformed pushback":    {handlers: []handler{pushingBack(codes.Unavailable, "1.5")}, calls: 1, code: codes.Unavailable},
+		"not after a pushback over 32 bits": {handlers: []handler{pushingBack(codes.Unavailable, "9223372036855")}, calls: 1, code: codes.Unavailable},
+		"not after two pushbacks":           {handlers: []handler{pushingBack(codes.Unavailable, "1", "1")}, calls: 1, code: codes.Unavailable},
+		"for ResourceExhausted with a wait": {handlers: []handler{pushingBack(codes.ResourceExhausted, "500"), succeed}, calls: 2, took: 500 * ms},
+		"not for ResourceExhausted alone":   {handlers: []handler{pushingBack(codes.ResourceExhausted)}, calls: 1, code: codes.ResourceExhausted},
+		"not for NotFound with a wait":      {handlers: []handler{pushingBack(codes.NotFound, "500")}, calls: 1, code: codes.NotFound},
 		"not past the deadline": {
 			handlers: []handler{pushingBack(codes.Unavailable, "2000")}, deadline: time.Second,
 			calls: 1, code: codes.Unavailable, reason: context.DeadlineExceeded},
@@ -74,7 +86,7 @@ func TestIdempotentCallIsRetried(t *testing.T) {
 			code: codes.Internal, reason: retry.ErrInvalidPolicy},
 	} {
 		run(t, name, func(t *testing.T) {
-			b, c := serve(t, prumogrpc.Server{}, inTurn(tt.handlers...)), steadyClient(unaryMethod)
+			b, c := serveBare(t, inTurn(tt.handlers...)), steadyClient(unaryMethod)
 			if tt.adjust != nil {
 				tt.adjust(c)
 			}
@@ -127,7 +139,7 @@ func TestOtherCallThatWasNeverSentIsRetried(t *testing.T) {
 		b := serve(t, prumogrpc.Server{}, succeed)
 		b.stop()
 		time.AfterFunc(50*ms, b.start)
-		if err := unary(t.Context(), b.through(steadyClient(), reconnectQuickly)); err != nil || b.calls.Load() != 1 {
+		if err := unary(t.Context(), b.through(steadyClient())); err != nil || b.calls.Load() != 1 {
 			t.Errorf("got %v after %d calls, want success after 1", err, b.calls.Load())
 		}
 	})
@@ -142,6 +154,57 @@ func TestOtherCallThatWasNeverSentIsRetried(t *testing.T) {
 			t.Errorf("got %v after %d calls, want success after 1", err, b.calls.Load())
 		}
 	})
+}
+
+func TestRetriesSayHowManyAttemptsCameBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const key = "grpc-previous-rpc-attempts"
+		var got []string
+		b := serveBare(t, func(ctx context.Context) error {
+			got = append(got, strings.Join(metadata.ValueFromIncomingContext(ctx, key), ","))
+			return unavailable(ctx)
+		})
+		_ = unary(metadata.AppendToOutgoingContext(t.Context(), key, "7"), b.through(steadyClient(unaryMethod))) // as a proxy would copy it
+		if want := []string{"", "1", "2", "3"}; !slices.Equal(got, want) {
+			t.Errorf("the server got %q, want %q", got, want)
+		}
+	})
+}
+
+// serveProxy starts an HTTP/2 server that handles gRPC calls with h.
+func serveProxy(t *testing.T, h http.HandlerFunc) *backend {
+	b := &backend{t: t, target: "passthrough:///proxy"}
+	b.listener.Store(bufconn.Listen(1 << 16))
+	server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		b.calls.Add(1)
+		w.Header().Set("Content-Type", "application/grpc")
+		h(w, r)
+	})}
+	server.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = server.Serve(b.listener.Load()) }()
+	t.Cleanup(func() { server.Close() })
+	return b
+}
+
+func TestStreamThatAProxyCutsOffIsTransient(t *testing.T) {
+	for name, h := range map[string]http.HandlerFunc{
+		"reset": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"reset after the header": func(w http.ResponseWriter, _ *http.Request) {
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		},
+		"no trailer": func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() },
+	} {
+		for want, idempotent := range map[int64][]string{1: nil, 4: {unaryMethod}} {
+			run(t, fmt.Sprint(name, "/", idempotent), func(t *testing.T) {
+				b := serveProxy(t, h)
+				err := unary(t.Context(), b.through(steadyClient(idempotent...)))
+				if checkIs(t, err, retry.ErrExhausted); status.Code(err) != codes.Internal || b.calls.Load() != want {
+					t.Errorf("got %v after %d calls, want Internal after %d", err, b.calls.Load(), want)
+				}
+			})
+		}
+	}
 }
 
 func TestStreamIsNotRetried(t *testing.T) {
@@ -162,6 +225,7 @@ func TestRetryLoopsDoNotMultiply(t *testing.T) {
 	}{
 		"outer loop":                 {idempotent: []string{unaryMethod}, want: 4},
 		"outer loop, not idempotent": {want: 1},
+		"built-in, but disabled":     {[]string{unaryMethod}, []grpc.DialOption{grpc.WithDefaultServiceConfig(builtInRetries), grpc.WithDisableRetry()}, 4},
 		"outer loop and built-in":    {[]string{unaryMethod}, []grpc.DialOption{grpc.WithDefaultServiceConfig(builtInRetries)}, 3},
 	} {
 		run(t, name, func(t *testing.T) {
@@ -252,6 +316,7 @@ func TestOnlyAHealthyAnswerRefillsTheBudget(t *testing.T) {
 		want       float64
 	}{
 		"NotFound":                     {returns(status.Error(codes.NotFound, "")), nil, 1},
+		"NotFound, retry forbidden":    {pushingBack(codes.NotFound, "-1"), nil, 0},
 		"Unavailable, not idempotent":  {unavailable, nil, 0},
 		"Unavailable, retry forbidden": {pushingBack(codes.Unavailable, "-1"), []string{unaryMethod}, 0},
 	} {

@@ -1,6 +1,7 @@
 package prumogrpc
 
 import (
+	"reflect"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -23,7 +24,18 @@ func hasBuiltInRetries(cc *grpc.ClientConn, method string, code codes.Code) bool
 		return false
 	}
 	policy := cc.GetMethodConfig(method).RetryPolicy
-	return policy != nil && policy.RetryableStatusCodes[code]
+	return policy != nil && policy.RetryableStatusCodes[code] && !retriesDisabled(cc)
+}
+
+// retriesDisabled reports whether cc has [grpc.WithDisableRetry], which grpc-go has
+// no API to ask about. If the field is ever renamed, the answer is the one that
+// cannot multiply attempts.
+func retriesDisabled(cc *grpc.ClientConn) bool {
+	field := reflect.ValueOf(cc).Elem().FieldByName("dopts")
+	if field.Kind() == reflect.Struct {
+		field = field.FieldByName("disableRetry")
+	}
+	return field.Kind() == reflect.Bool && field.Bool()
 }
 
 func waitsForReady(cc *grpc.ClientConn, method string, opts []grpc.CallOption) bool {

@@ -13,7 +13,7 @@ import (
 // A cancellation this close to the deadline counts as the deadline.
 const (
 	marginDivisor = 25 // 4% of the call's time
-	maxMargin     = 100 * time.Millisecond
+	maxMargin     = 10 * time.Millisecond
 )
 
 // withDeadlineCause returns a context that ends when parent does. If that is at

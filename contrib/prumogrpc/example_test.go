@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/status"
@@ -53,21 +52,14 @@ func Example() {
 
 	gate := new(shed.Gate)
 	s := prumogrpc.Server{Logger: logger, Mapper: mapper, GateFor: func(string) *shed.Gate { return gate }}
-	server := grpc.NewServer(grpc.ChainUnaryInterceptor(s.Unary), grpc.ChainStreamInterceptor(s.Stream))
+	server := grpc.NewServer(s.Options()...)
 	pb.RegisterTestServiceServer(server, new(orders))
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
 	c := prumogrpc.NewClient(pb.TestService_EmptyCall_FullMethodName) // the idempotent methods
-	conn, err := grpc.NewClient(listener.Addr().String(),
-		grpc.WithChainUnaryInterceptor(c.Unary),
-		grpc.WithChainStreamInterceptor(c.Stream),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 20 * time.Second,
-		}),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-	)
+	creds := grpc.WithTransportCredentials(insecure.NewCredentials())
+	conn, err := grpc.NewClient(listener.Addr().String(), append(c.Options(), creds)...)
 	if err != nil {
 		fmt.Println(err)
 		return
@@ -79,7 +71,7 @@ func Example() {
 	fmt.Println("the caller gets:", st.Code(), st.Message())
 	// Output:
 	// level=ERROR msg="request failed" error="cache is cold" status=503 request_id=r1
-	// level=ERROR msg=rpc method=/grpc.testing.TestService/EmptyCall code=Unavailable detail=Unavailable request_id=r1
+	// level=WARN msg=rpc method=/grpc.testing.TestService/EmptyCall code=Unavailable detail=Unavailable request_id=r1
 	// level=INFO msg="request failed" error="no rows in table orders" status=404 request_id=r1
 	// level=INFO msg=rpc method=/grpc.testing.TestService/EmptyCall code=NotFound detail="no such order" request_id=r1
 	// the caller gets: NotFound no such order

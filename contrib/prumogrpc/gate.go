@@ -3,6 +3,7 @@ package prumogrpc
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -14,6 +15,20 @@ func (s Server) gate(method string) *shed.Gate {
 		return nil
 	}
 	return s.GateFor(method)
+}
+
+// refusalAttrs returns the access line's attributes if err is a gate's refusal.
+func refusalAttrs(err error) []slog.Attr {
+	if !errors.Is(err, shed.ErrOverloaded) {
+		return nil
+	}
+	attrs := []slog.Attr{slog.Bool("shed", true)}
+	var refusal interface{ Why() (gate, reason string) }
+	if errors.As(err, &refusal) {
+		gate, reason := refusal.Why()
+		attrs = append(attrs, slog.String("gate", gate), slog.String("reason", reason))
+	}
+	return attrs
 }
 
 var errAdmitted = errors.New("admitted")

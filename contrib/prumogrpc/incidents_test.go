@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/status"
@@ -18,12 +17,6 @@ import (
 	"github.com/prumo/prumo/retry"
 	"github.com/prumo/prumo/shed"
 )
-
-// reconnectQuickly is the option that the package's example recommends.
-var reconnectQuickly = grpc.WithConnectParams(grpc.ConnectParams{
-	Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-	MinConnectTimeout: 20 * time.Second,
-})
 
 type tally struct{ sent, succeeded, breakerOpen int }
 
@@ -60,7 +53,7 @@ func TestRestartOf100msFailsNoCall(t *testing.T) {
 			return load(t, dial(b), 100, 2*time.Second, time.Second)
 		}
 		none := during(func(b *backend) pb.TestServiceClient { return b.plain() })
-		got := during(func(b *backend) pb.TestServiceClient { return b.through(prumogrpc.NewClient(), reconnectQuickly) })
+		got := during(func(b *backend) pb.TestServiceClient { return b.through(prumogrpc.NewClient()) })
 		t.Logf("no protection: %+v; Client: %+v", none, got)
 		if got.succeeded != got.sent || none.succeeded == none.sent {
 			t.Error("want no failure with the Client, and some without it")
@@ -106,7 +99,7 @@ func TestCallThatWaitsForReadyIgnoresAnOpenBreaker(t *testing.T) {
 		run(t, name, func(t *testing.T) {
 			b, c := serve(t, prumogrpc.Server{}, succeed), prumogrpc.NewClient()
 			b.stop()
-			patient := b.through(c, reconnectQuickly, opt)
+			patient := b.through(c, opt)
 			_ = unary(within(t, ms), patient) // loads the service config
 			if got := load(t, b.through(c), 40, 2*time.Second, time.Second); got.breakerOpen == 0 {
 				t.Fatalf("got %+v, want an open breaker", got)
@@ -122,7 +115,7 @@ func TestCallThatWaitsForReadyIgnoresAnOpenBreaker(t *testing.T) {
 func TestCallsSucceedSoonAfterAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := serve(t, prumogrpc.Server{}, succeed)
-		client := b.through(prumogrpc.NewClient(unaryMethod), reconnectQuickly)
+		client := b.through(prumogrpc.NewClient(unaryMethod))
 		b.stop()
 		load(t, client, 40, 10*time.Second, time.Second)
 		b.start()

@@ -94,10 +94,21 @@ func (s service) StreamingOutputCall(_ *pb.StreamingOutputCallRequest, stream pb
 	return s.handle(stream.Context())
 }
 
+// UnaryCall answers with a payload of the size that was asked for.
+func (service) UnaryCall(_ context.Context, req *pb.SimpleRequest) (*pb.SimpleResponse, error) {
+	return &pb.SimpleResponse{Payload: payload(int(req.GetResponseSize()))}, nil
+}
+
+// FullDuplexCall sends the payload back twice as large, and ignores a failure to.
 func (service) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) error {
-	_, err := stream.Recv()
+	req, err := stream.Recv()
+	if err == nil {
+		_ = stream.Send(&pb.StreamingOutputCallResponse{Payload: payload(2 * len(req.GetPayload().GetBody()))})
+	}
 	return err
 }
+
+func payload(size int) *pb.Payload { return &pb.Payload{Body: make([]byte, size)} }
 
 // A backend is a real gRPC server on an in-memory network, so that it can run on
 // synctest's clock. It can be stopped and started again.
@@ -117,13 +128,13 @@ type backend struct {
 var backends atomic.Int32
 
 // serve starts a backend. It supplies the Logger and Mapper of s.
-func serve(t *testing.T, s prumogrpc.Server, handle handler) *backend {
+func serve(t *testing.T, s prumogrpc.Server, handle handler, opts ...grpc.ServerOption) *backend {
 	out := new(log)
 	s.Logger = slog.New(logctx.NewHandler(slog.NewJSONHandler(out, nil), nil))
 	s.Mapper = &errmap.Mapper{Logger: s.Logger, Rules: []errmap.Rule{
 		errmap.As(func(e ruled) errmap.Response { return errmap.Response(e) }),
 	}}
-	b := serveBare(t, handle, grpc.ChainUnaryInterceptor(s.Unary), grpc.ChainStreamInterceptor(s.Stream))
+	b := serveBare(t, handle, append(s.Options(), opts...)...)
 	b.logger, b.log = s.Logger, out
 	return b
 }
@@ -171,9 +182,9 @@ func (b *backend) plain(opts ...grpc.DialOption) pb.TestServiceClient {
 	return pb.NewTestServiceClient(b.connect(opts...))
 }
 
-// through returns a client with the interceptors of c.
+// through returns a client with the options of c.
 func (b *backend) through(c *prumogrpc.Client, opts ...grpc.DialOption) pb.TestServiceClient {
-	return b.plain(append([]grpc.DialOption{grpc.WithChainUnaryInterceptor(c.Unary), grpc.WithChainStreamInterceptor(c.Stream)}, opts...)...)
+	return b.plain(append(c.Options(), opts...)...)
 }
 
 // steadyClient is NewClient with waits of 35, 70 and 140 ms.

@@ -127,11 +127,11 @@ func TestCancellationNearTheDeadlineIsATimeout(t *testing.T) {
 		deadline, cancel time.Duration
 		want             []line
 	}{
-		"long before":             {time.Second, 900 * time.Millisecond, left},
-		"just before":             {time.Second, 999 * time.Millisecond, timedOut},
-		"at the deadline":         {time.Second, time.Second, timedOut},
-		"never cancelled":         {time.Second, time.Hour, timedOut},
-		"margin is 100ms at most": {time.Minute, 59 * time.Second, left},
+		"long before":            {time.Second, 900 * time.Millisecond, left},
+		"just before":            {time.Second, 999 * time.Millisecond, timedOut},
+		"at the deadline":        {time.Second, time.Second, timedOut},
+		"never cancelled":        {time.Second, time.Hour, timedOut},
+		"margin is 10ms at most": {time.Minute, time.Minute - 11*time.Millisecond, left},
 	} {
 		runBothKinds(t, name, func(t *testing.T, call caller) {
 			b := serve(t, prumogrpc.Server{}, untilCancelled)
@@ -215,6 +215,88 @@ func TestBuiltInRetriesObeyThePushback(t *testing.T) {
 		if front.calls.Load() != 1 || back.calls.Load() != 1 {
 			t.Errorf("the servers got %d and %d calls, want 1 each", front.calls.Load(), back.calls.Load())
 		}
+	})
+}
+
+func TestCallerDoesNotRepeatWorkThatMayHaveRun(t *testing.T) {
+	asItIs := func(err error) error { return err }
+	for name, tt := range map[string]struct {
+		back       handler
+		idempotent []string
+		pass       func(error) error
+		want       int64
+	}{
+		"Unavailable":              {unavailable, nil, asItIs, 1},
+		"a timeout":                {returns(context.DeadlineExceeded), nil, asItIs, 1},
+		"wrapped":                  {unavailable, nil, func(err error) error { return fmt.Errorf("charging: %w", err) }, 1},
+		"as the handler's own":     {unavailable, nil, func(err error) error { return status.Convert(err).Err() }, 1},
+		"replaced by a rule":       {unavailable, nil, func(error) error { return ruled{Status: 503, RetryAfter: time.Second} }, 1},
+		"refused, with a pushback": {pushingBack(codes.Unavailable, "10"), nil, asItIs, 3},
+	} {
+		runBothKinds(t, name, func(t *testing.T, call caller) {
+			back := serve(t, prumogrpc.Server{}, tt.back)
+			toBack := back.through(steadyClient(tt.idempotent...))
+			front := serve(t, prumogrpc.Server{}, func(ctx context.Context) error { return tt.pass(call(ctx, toBack)) })
+			config := strings.Replace(builtInRetries, `"UNAVAILABLE"`, `"UNAVAILABLE", "DEADLINE_EXCEEDED", "INTERNAL"`, 1)
+			if err := unary(t.Context(), front.plain(grpc.WithDefaultServiceConfig(config))); err == nil || back.calls.Load() != tt.want {
+				t.Errorf("got %v after %d charges, want a failure after %d", err, back.calls.Load(), tt.want)
+			}
+		})
+	}
+}
+
+func TestLogShowsAMessageThatGRPCRefused(t *testing.T) {
+	duplex := func(size int) func(context.Context, pb.TestServiceClient) error {
+		return func(ctx context.Context, c pb.TestServiceClient) error {
+			stream, err := c.FullDuplexCall(ctx)
+			if err == nil {
+				_ = stream.Send(&pb.StreamingOutputCallRequest{Payload: payload(size)})
+				_, err = stream.Recv()
+			}
+			return err
+		}
+	}
+	single := func(req *pb.SimpleRequest) func(context.Context, pb.TestServiceClient) error {
+		return func(ctx context.Context, c pb.TestServiceClient) error {
+			_, err := c.UnaryCall(ctx, req)
+			return err
+		}
+	}
+	for name, tt := range map[string]struct {
+		call  func(context.Context, pb.TestServiceClient) error
+		level string
+	}{
+		"unary response":  {single(&pb.SimpleRequest{ResponseSize: 2048}), "ERROR"},
+		"unary request":   {single(&pb.SimpleRequest{Payload: payload(2048)}), "INFO"},
+		"stream response": {duplex(1000), "ERROR"},
+		"stream request":  {duplex(2048), "INFO"},
+	} {
+		run(t, name, func(t *testing.T) {
+			b := serve(t, prumogrpc.Server{}, nil, grpc.MaxSendMsgSize(1024), grpc.MaxRecvMsgSize(1024))
+			st := status.Convert(tt.call(logctx.WithID(t.Context(), "r1"), b.through(steadyClient())))
+			b.log.check(t, line{"level": tt.level, "code": "ResourceExhausted", "detail": st.Message(), "request_id": "r1"})
+		})
+	}
+}
+
+func TestAbandonedWorkIsNoSuccess(t *testing.T) {
+	abandon := func(ctx context.Context) error {
+		<-ctx.Done()
+		return nil
+	}
+	runBothKinds(t, "the caller left", func(t *testing.T, call caller) {
+		b := serve(t, prumogrpc.Server{}, abandon)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		_ = call(ctx, b.plain())
+		b.log.check(t, line{"status": 499.0}, line{"level": "INFO", "code": "Canceled"})
+	})
+	run(t, "an outer interceptor's timeout", func(t *testing.T) {
+		s := prumogrpc.Server{Logger: slog.New(slog.DiscardHandler)}
+		_, err := s.Unary(within(t, time.Second), nil, &grpc.UnaryServerInfo{}, func(ctx context.Context, _ any) (any, error) {
+			return new(pb.Empty), abandon(ctx)
+		})
+		checkStatus(t, err, status.New(codes.DeadlineExceeded, "DeadlineExceeded"))
 	})
 }
 

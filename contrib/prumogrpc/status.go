@@ -29,6 +29,30 @@ func ownStatus(err error) *status.Status {
 	return nil
 }
 
+// blamesServer reports whether code is what a 5xx is in HTTP.
+func blamesServer(code codes.Code) bool {
+	switch code {
+	case codes.Unknown, codes.Internal, codes.DataLoss, codes.Unimplemented, codes.Unavailable, codes.DeadlineExceeded:
+		return true
+	default:
+		return code > codes.Unauthenticated // not a standard code
+	}
+}
+
+// public returns what a caller may see of a handler's status. One that blames the
+// server may have come from another service, or hold the text of any error, so it
+// keeps only its code and its wait.
+func public(st *status.Status) *status.Status {
+	if !blamesServer(st.Code()) {
+		return st
+	}
+	bare := status.New(st.Code(), st.Code().String())
+	if p := readPushback(nil, st); p.invited {
+		bare, _ = bare.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(p.wait)}) // fails only for OK
+	}
+	return bare
+}
+
 // toStatus converts resp, with gRPC's standard details.
 func toStatus(resp errmap.Response, domain string) *status.Status {
 	var details []protoadapt.MessageV1

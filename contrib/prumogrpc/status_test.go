@@ -19,6 +19,7 @@ import (
 
 	"github.com/prumo/prumo/contrib/prumogrpc"
 	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/retry"
 )
 
 func retryInfo(d time.Duration) *errdetails.RetryInfo {
@@ -160,7 +161,7 @@ func TestUpstreamsStatusStaysPrivate(t *testing.T) {
 	} {
 		check := func(call caller, want *status.Status) func(*testing.T) {
 			return func(t *testing.T) {
-				toBack := serve(t, prumogrpc.Server{}, tt.upstream).through(steadyClient())
+				toBack := serveBare(t, tt.upstream).through(&prumogrpc.Client{Policy: retry.Policy{Attempts: 1, BaseWait: 200 * ms, Jitter: func() float64 { return 0 }}, Idempotent: []string{unaryMethod}})
 				front := serve(t, prumogrpc.Server{}, func(ctx context.Context) error { return call(ctx, toBack) })
 				checkStatus(t, unary(t.Context(), front.plain()), want)
 				if logged := fmt.Sprint(front.log.lines(t)[0]["error"]); !strings.Contains(logged, "hunter2") {
@@ -170,6 +171,18 @@ func TestUpstreamsStatusStaysPrivate(t *testing.T) {
 		}
 		run(t, name+"/unary", check(unary, tt.unary))
 		run(t, name+"/stream", check(streaming, tt.stream))
+	}
+}
+
+func TestStatusThatBlamesTheServerKeepsOnlyItsCodeAndWait(t *testing.T) {
+	for _, code := range []codes.Code{codes.Unknown, codes.Internal, codes.DataLoss, codes.Unimplemented, codes.Unavailable, codes.DeadlineExceeded, 4711} {
+		runBothKinds(t, code.String(), func(t *testing.T, call caller) {
+			upstreams := detailed(code, "hunter2", &errdetails.DebugInfo{Detail: "hunter2"}, retryInfo(time.Second))
+			withNoClient := serveBare(t, returns(upstreams.Err())).plain()
+			front := serve(t, prumogrpc.Server{}, func(ctx context.Context) error { return unary(ctx, withNoClient) })
+			checkStatus(t, call(t.Context(), front.plain()), detailed(code, code.String(), retryInfo(time.Second)))
+			front.log.check(t, line{"level": "ERROR", "code": code.String(), "detail": "hunter2"})
+		})
 	}
 }
 
