@@ -241,26 +241,8 @@ func (l *loader) validate(v reflect.Value, at scope) {
 	// Not v.Addr(): reflection would refuse to call the method of an embedded
 	// struct whose type is unexported.
 	receiver := reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Interface().(validator)
-
-	var (
-		err  error
-		text string
-	)
-	returned := callSafely(func() error {
-		if err = receiver.Validate(); err != nil {
-			text = err.Error()
-		}
-		return nil
-	})
-	switch {
-	case !returned:
-		l.problems = append(l.problems, Problem{
-			Field:  at.path,
-			Reason: "mistake: the Validate method of " + v.Type().String() + " panicked",
-			Hint:   "call it from a test to see why",
-		})
-	case err != nil:
-		for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
+	if err := receiver.Validate(); err != nil {
+		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
 			l.problems = append(l.problems, Problem{Field: at.path, Reason: "invalid: " + line, cause: err})
 		}
 	}

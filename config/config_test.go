@@ -392,13 +392,11 @@ type (
 	overriding        struct{ unexported }
 	overridingByValue struct{ Inner }
 	generic[T any]    struct{ Inner }
-	panicking         struct{ hidden }
 )
 
 func (*overriding) Validate() error       { return errors.New("outer rule") }
 func (overridingByValue) Validate() error { return errors.New("outer rule") }
 func (*generic[T]) Validate() error       { return errors.New("outer rule") }
-func (p panicking) Validate() error       { panic(p.Name) }
 
 func TestEachEmbeddedValidateRunsOnce(t *testing.T) {
 	bad := env{"N": "-1"}
@@ -411,7 +409,6 @@ func TestEachEmbeddedValidateRunsOnce(t *testing.T) {
 	wantLines(t, loadError[overriding](bad), "unexported.Inner invalid: inner rule", "invalid: outer rule")
 	wantLines(t, loadError[overridingByValue](bad), "Inner invalid: inner rule", "invalid: outer rule")
 	wantLines(t, loadError[generic[int]](bad), "Inner invalid: inner rule", "invalid: outer rule")
-	wantProblem(t, loadError[struct{ panicking }](nil), "panicked")
 }
 
 type demanding struct {
@@ -423,10 +420,4 @@ func (demanding) Validate() error { return errors.New(fmt.Sprintln("rule")) }
 func TestValidateWaitsForRequiredVariables(t *testing.T) {
 	wantLines(t, loadError[demanding](nil), "NAME missing: a string is required")
 	wantLines(t, loadError[demanding](env{"NAME": "n"}), "invalid: rule")
-}
-
-func TestAPanicInValidateIsAProblemWithoutItsText(t *testing.T) {
-	err := loadError[panicking](env{"NAME": marker})
-	wantProblem(t, err, "the Validate method of config_test.panicking panicked")
-	wantNoMarker(t, errorRenderings(err)...)
 }

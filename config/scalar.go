@@ -39,10 +39,15 @@ var (
 	textSyntax     = &syntax{parse: parseText, hint: standardTypeHint}
 )
 
+var unitNames = map[string]string{
+	"ns": "nanoseconds", "us": "microseconds", "µs": "microseconds", "ms": "milliseconds",
+	"s": "seconds", "m": "minutes", "h": "hours", "d": "days",
+}
+
 // durationIn returns the syntax of a duration that may also be a bare number of
 // the unit, or nil if there is no such unit.
 func durationIn(unit string) *syntax {
-	plural := unitName(unit)
+	plural := unitNames[unit]
 	if plural == "" {
 		return nil
 	}
@@ -141,27 +146,6 @@ func syntaxOf(t reflect.Type, parsers map[reflect.Type]*syntax) *syntax {
 		return locationSyntax // not a copy, so that time.UTC stays time.UTC
 	}
 	return nil
-}
-
-// unitName returns "" for a unit that durations do not have.
-func unitName(unit string) string {
-	switch unit {
-	case "ns":
-		return "nanoseconds"
-	case "us", "µs":
-		return "microseconds"
-	case "ms":
-		return "milliseconds"
-	case "s":
-		return "seconds"
-	case "m":
-		return "minutes"
-	case "h":
-		return "hours"
-	case "d":
-		return "days"
-	}
-	return ""
 }
 
 // A parser stores the value of text in dst, which is zero, and reports whether

@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -61,35 +63,35 @@ func cutTag(tag string) (key, value, rest string, ok bool) {
 	return key, value, rest[len(quoted):], err == nil
 }
 
+// textTags has the field for each tag other than env.
+var textTags = map[string]func(*tags) *string{
+	"envPrefix":          func(t *tags) *string { return &t.prefix },
+	"envDefault":         func(t *tags) *string { return &t.defaultText },
+	"envAlias":           func(t *tags) *string { return &t.aliases },
+	"envDoc":             func(t *tags) *string { return &t.doc },
+	"envSeparator":       func(t *tags) *string { return &t.separator },
+	"envKeyValSeparator": func(t *tags) *string { return &t.keyValSeparator },
+	"envUnit":            func(t *tags) *string { return &t.unit },
+	"envMin":             func(t *tags) *string { return &t.min },
+	"envMax":             func(t *tags) *string { return &t.max },
+	"envOneOf":           func(t *tags) *string { return &t.oneOf },
+}
+
+// set ignores the tags of other packages, unless the key looks like a misspelling
+// of one of ours.
 func (t *tags) set(key, value string) error {
-	switch key {
-	case "env":
+	switch field := textTags[key]; {
+	case key == "env":
 		t.present = true
 		return t.setEnv(value)
-	case "envPrefix":
-		t.prefix = value
-	case "envDefault":
-		t.defaultText = value
-	case "envAlias":
-		t.aliases = value
-	case "envDoc":
-		t.doc = value
-	case "envSeparator":
-		t.separator = value
-	case "envKeyValSeparator":
-		t.keyValSeparator = value
-	case "envUnit":
-		t.unit = value
-	case "envMin":
-		t.min = value
-	case "envMax":
-		t.max = value
-	case "envOneOf":
-		t.oneOf = value
-	default:
-		return checkUnknownTag(key)
+	case field != nil:
+		t.present, *field(t) = true, value
+	case strings.HasPrefix(strings.ToLower(key), "env"):
+		ours := append([]string{"env"}, slices.Sorted(maps.Keys(textTags))...)
+		if meant := newSpellChecker(ours).nearest(key); meant != "" {
+			return fmt.Errorf("the tag %s is unknown: did you mean %s?", key, meant)
+		}
 	}
-	t.present = true
 	return nil
 }
 
@@ -136,22 +138,6 @@ func (t *valueTags) checkConflicts() error {
 		return errors.New("use file or orFile, not both")
 	case t.json && t.separator+t.keyValSeparator+t.unit != "":
 		return errors.New("envSeparator, envKeyValSeparator and envUnit do not apply to json")
-	}
-	return nil
-}
-
-// checkUnknownTag ignores the tags of other packages, unless the key looks like
-// a misspelling of one of ours.
-func checkUnknownTag(key string) error {
-	if len(key) < 3 || !strings.EqualFold(key[:3], "env") {
-		return nil
-	}
-	ours := newSpellChecker([]string{
-		"env", "envPrefix", "envDefault", "envAlias", "envDoc", "envSeparator",
-		"envKeyValSeparator", "envUnit", "envMin", "envMax", "envOneOf",
-	})
-	if meant := ours.nearest(key); meant != "" {
-		return fmt.Errorf("the tag %s is unknown: did you mean %s?", key, meant)
 	}
 	return nil
 }
