@@ -220,7 +220,7 @@ func TestTheDocsListExactlyTheKnownDifferences(t *testing.T) {
 // wantRows compares tested with the first column of a table in the docs.
 func wantRows(t *testing.T, header string, tested []string) {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/config.md")
+	page, err := os.ReadFile("README.md")
 	if err != nil {
 		t.Fatal(err)
 	}
