@@ -26,8 +26,8 @@ func Example() {
 
 	w := httptest.NewRecorder()
 	mux.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/orders", nil))
-	fmt.Printf("%d %+v\n", w.Code, gate.Stats())
-	// Output: 201 {Limit:64 Running:0 Waiting:0 Admitted:1 Refused:0}
+	fmt.Println(w.Code, "admitted:", gate.Stats().Admitted)
+	// Output: 201 admitted: 1
 }
 
 // A request that finds no room gets a 503.

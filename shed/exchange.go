@@ -72,7 +72,7 @@ func (x *exchange) lend() {
 	g := x.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.release(&x.call, g.clock.now())
+	g.release(&x.call, ignored, g.clock.now())
 }
 
 // resume ends a wait for the client. It takes a lent slot back even over the
@@ -86,7 +86,7 @@ func (x *exchange) resume() {
 		x.lent, x.call.clientTime = false, x.waited
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.take(&x.call)
+		g.take(&x.call, g.clock.now())
 	}
 }
 

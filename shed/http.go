@@ -8,12 +8,15 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/response"
+	"github.com/prumo/prumo/internal/upstream"
 )
 
 // Wrap returns a handler that runs next as [Gate.Do] runs a function, with the
 // request's context. A status of 400 or more counts as an error. A request that
 // is not admitted goes to g.Refuse. One whose deadline passes in the queue is
 // refused with [ErrOverloaded], since its client still waits for an answer.
+// A refusal has the header X-Request-Refused, which tells package retry that
+// another replica may have room. The handler's own responses never have it.
 //
 // A handler gives its slot back when it hijacks the connection. With a measured
 // limit it also holds no slot while it waits for a slow client, to read the
@@ -21,12 +24,12 @@ import (
 // is strict: a slow client keeps its slot.
 func (g *Gate) Wrap(next http.Handler) http.Handler {
 	return response.Wrap(func(w *response.Writer, r *http.Request) {
-		var c call
+		c := call{bodySize: r.ContentLength}
 		if err := g.enter(r.Context(), &c); err != nil {
 			if c.budget > 0 && errors.Is(err, context.DeadlineExceeded) {
 				// The time ran out in the gate, which should not log an error for each.
 				g.mu.Lock()
-				err = g.refusals.add(g.clock.now())
+				err = g.refusals.add(queueTimeout, g.clock.now())
 				g.mu.Unlock()
 			}
 			g.turnAway(w, r, err)
@@ -45,6 +48,7 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	if errors.Is(err, ErrOverloaded) {
 		w.Mark(response.Shed)
+		w.Header().Set(upstream.RefusedHeader, "1")
 	}
 	switch {
 	case g.Refuse != nil:

@@ -15,6 +15,11 @@ const (
 	High
 )
 
+// String returns "low", "normal" or "high".
+func (p Priority) String() string {
+	return [...]string{"low", "normal", "high"}[min(max(p, Low), High)-Low]
+}
+
 // WithPriority returns a copy of ctx whose calls have priority p in every [Gate].
 func WithPriority(ctx context.Context, p Priority) context.Context {
 	c := derive(ctx)

@@ -1,131 +1,244 @@
 package shed
 
 import (
+	"cmp"
+	"container/heap"
 	"container/list"
 	"time"
 )
 
-// A queue has a lane for each priority, from Low to High.
+const (
+	defaultMaxQueue = 4096
+	placeSize       = 32 << 10 // bytes of body that count as one more waiter, about what a connection costs
+
+	// A call with no deadline waits for the longer of these.
+	defaultBudget    = 10 * time.Second
+	defaultLatencies = 100
+
+	// minDepth is the length of a queue that, at 1.2 times the capacity or more,
+	// hardly ever runs empty by chance.
+	minDepth = 32
+	// candidates bounds the search for the longest flow.
+	candidates = 32
+)
+
+// A queue decides who waits, for how long, and who goes next. It alone knows
+// deadlines, priorities and tenants.
 type queue struct {
-	lanes       [High - Low + 1]lane
-	lastArrival time.Duration
+	lanes  [High - Low + 1]lane
+	len    int
+	places int // len, and more for large bodies
+
+	latency    time.Duration // a moving average of the answers
+	lastAnswer time.Duration
 }
 
-func (q *queue) lane(p Priority) *lane { return &q.lanes[p-Low] }
-
-func (q *queue) len() (n int) {
-	for i := range q.lanes {
-		n += q.lanes[i].waiters.Len()
-	}
-	return n
-}
-
-// pop removes the waiter whose turn it is from a queue that is not empty.
-func (q *queue) pop(now time.Duration) *waiter {
-	for p := High; ; p-- {
-		l := q.lane(p)
-		if l.waiters.Len() > 0 {
-			return l.pop(now)
-		}
-		if l.passed++; l.passed >= 4 {
-			l.standingUntil = 0 // the overload is in the lower lanes
-		}
-	}
-}
-
-// evict removes the oldest waiter of the lowest lane that has one. It returns
-// nil if that lane is above highest.
-func (q *queue) evict(highest *lane) *waiter {
-	for p := Low; ; p++ {
-		l := q.lane(p)
-		if oldest := l.waiters.Front(); oldest != nil {
-			return l.remove(oldest.Value.(*waiter))
-		}
-		if l == highest {
-			return nil
-		}
-	}
-}
-
-// endOverload ends an overload if no call has come to the queue since a given time.
-// The next burst may then wait its turn.
-func (q *queue) endOverload(since time.Duration) {
-	if q.lastArrival <= since {
-		for i := range q.lanes {
-			q.lanes[i].standingUntil = 0
-		}
-	}
-}
-
-// A lane holds the waiters of one priority, oldest first.
+// A lane holds the calls of one priority.
 //
-// It serves them in that order until one times out. The lane is then standing:
-// the oldest have little time left, so the newest go first.
+// It serves them oldest first, so that a burst loses nobody, until one has waited
+// in vain. From then until it is empty, the lane is standing. The oldest have
+// little time left, so the newest go first.
 type lane struct {
-	waiters       list.List
-	standingUntil time.Duration
-	passed        int // slots that went to lower lanes since a call last timed out here
+	anonymous flow
+	tenants   map[tenant]*flow // only those that have calls
+	turns     turns
+	ticket    int // the last one given to a flow
+	len       int
 
-	lastArrival time.Duration
-	burstAt     time.Duration // since then, calls have arrived without a pause
-	behindAt    time.Duration // when admissions were furthest behind arrivals
-	caughtUp    int           // by how many calls, since then
+	standing bool
+	since    time.Duration
 }
 
-func (l *lane) isStanding(now time.Duration) bool { return now < l.standingUntil }
-
-func (l *lane) stand(until time.Duration) {
-	l.standingUntil, l.passed = max(l.standingUntil, until), 0
-}
-
-func (l *lane) push(c *call, timeout time.Duration) *waiter {
-	empty := l.waiters.Len() == 0
-	if empty || c.arrived-l.lastArrival > timeout/2 {
-		l.burstAt = c.arrived
-	}
-	if l.caughtUp--; empty || l.caughtUp < 0 {
-		l.behindAt, l.caughtUp = c.arrived, 0
-	}
-	l.lastArrival = c.arrived
-
-	w := &waiter{
-		call:    *c,
-		inBurst: !l.isStanding(c.arrived) || (c.arrived-l.burstAt)/2 < timeout,
-		decided: make(chan struct{}),
-	}
-	w.element = l.waiters.PushBack(w)
-	return w
-}
-
-func (l *lane) pop(now time.Duration) *waiter {
-	next := l.waiters.Front()
-	if l.isStanding(now) {
-		next = l.waiters.Back()
-	}
-	l.caughtUp++
-	return l.remove(next.Value.(*waiter))
-}
-
-func (l *lane) remove(w *waiter) *waiter {
-	l.waiters.Remove(w.element)
-	w.element = nil
-	return w
+// A flow holds the calls of one tenant in a lane.
+type flow struct {
+	lane    *lane
+	tenant  tenant
+	calls   int // running or waiting
+	running int
+	waiters list.List // by calls served, and then by arrival
+	index   int       // in lane.turns, if it has waiters
+	ticket  int       // orders the flows that have equally many running
 }
 
 // A waiter is a call in the queue.
 type waiter struct {
 	call
-	// inBurst lets it wait longer while the queue drains. It is false in a lasting
-	// overload: the calls that are left when that ends would get late answers.
-	inBurst bool
-
+	served  int
 	element *list.Element // nil once it has left the queue
 	decided chan struct{} // closed when another goroutine admits or refuses it
 	refusal error
 }
 
-// seesDraining reports whether admissions have outrun arrivals for a good part
-// of w's wait, as they do after a burst.
-func (w *waiter) seesDraining(now time.Duration) bool {
-	return w.lane.caughtUp > 0 && now-w.lane.behindAt >= (now-w.arrived)/3
+func (c *call) places() int { return 1 + int(min(max(c.bodySize, 0), 1<<30)/placeSize) }
+
+// join gives c its flow, and a budget if it has no deadline.
+func (q *queue) join(c *call, of class) {
+	l := &q.lanes[of.priority-Low]
+	f := &l.anonymous
+	if of.tenant != (tenant{}) {
+		if f = l.tenants[of.tenant]; f == nil {
+			f = &flow{tenant: of.tenant}
+			if l.tenants == nil {
+				l.tenants = map[tenant]*flow{}
+			}
+			l.tenants[of.tenant] = f
+		}
+	}
+	f.lane, c.flow = l, f
+	f.calls++
+	if !c.hasDeadline {
+		c.budget = min(max(defaultBudget, time.Duration(defaultLatencies)*q.latency), maxBudget)
+	}
+}
+
+// part undoes join.
+func (f *flow) part() {
+	if f.calls--; f.calls == 0 && f.tenant != (tenant{}) {
+		delete(f.lane.tenants, f.tenant)
+	}
+}
+
+// run changes the number of f's calls that hold a slot.
+func (f *flow) run(change int) {
+	if f.running += change; f.waiters.Len() > 0 {
+		heap.Fix(&f.lane.turns, f.index)
+	}
+}
+
+// ended learns from a call that ran.
+func (q *queue) ended(c *call, o outcome, now time.Duration) {
+	switch o {
+	case answered:
+		q.latency = cmp.Or(q.latency, c.latency(now))
+		q.latency += (c.latency(now) - q.latency) / 16
+		q.lastAnswer = now
+	case tooLate:
+		c.flow.lane.stand(now)
+	}
+}
+
+// patience returns how long c may wait, and still have time to run.
+func (q *queue) patience(c *call) time.Duration {
+	return c.budget - min(max(time.Duration(1*float64(q.latency)), c.budget/50), time.Duration(float64(c.budget)*0.5))
+}
+
+// stand notes that a call has waited in vain.
+func (l *lane) stand(now time.Duration) {
+	if !l.standing && l.len > 0 {
+		l.standing, l.since = true, now
+	}
+}
+
+// isHopeless reports whether c's lane has stood for so long, and holds so many
+// calls, that the oldest will never get their turn.
+func (q *queue) isHopeless(c *call, limit int) bool {
+	l, depth := c.flow.lane, max(minDepth, limit)
+	if float64(c.arrived-q.lastAnswer) > 3*float64(c.budget) {
+		depth = 1
+	}
+	return l.standing && float64(c.arrived-l.since) > 1*float64(c.budget) && l.len > depth
+}
+
+func (q *queue) push(c *call, served int) *waiter {
+	f, l := c.flow, c.flow.lane
+	w := &waiter{call: *c, served: served, decided: make(chan struct{})}
+	behind := f.waiters.Back()
+	for behind != nil && behind.Value.(*waiter).served > served {
+		behind = behind.Prev()
+	}
+	if behind == nil {
+		w.element = f.waiters.PushFront(w)
+	} else {
+		w.element = f.waiters.InsertAfter(w, behind)
+	}
+	if f.waiters.Len() == 1 {
+		l.ticket++
+		if f.ticket = l.ticket; l.standing {
+			f.ticket = -l.ticket // among tenants too, the newest goes first
+		}
+		heap.Push(&l.turns, f)
+	}
+	q.len, l.len, q.places = q.len+1, l.len+1, q.places+c.places()
+	return w
+}
+
+func (q *queue) remove(e *list.Element) *waiter {
+	w := e.Value.(*waiter)
+	f, l := w.flow, w.flow.lane
+	f.waiters.Remove(e)
+	if w.element = nil; f.waiters.Len() == 0 {
+		heap.Remove(&l.turns, f.index)
+	}
+	q.len, l.len, q.places = q.len-1, l.len-1, q.places-w.places()
+	l.standing = l.standing && l.len > 0
+	return w
+}
+
+// pop removes the waiter whose turn it is, from a queue that is not empty: one of
+// the highest priority, of the tenant with the fewest calls running, and of the
+// request with the most calls served.
+func (q *queue) pop() *waiter {
+	p := High
+	for q.lanes[p-Low].len == 0 {
+		p--
+	}
+	l := &q.lanes[p-Low]
+	f := l.turns[0]
+	l.ticket++
+	f.ticket = l.ticket
+	heap.Fix(&l.turns, 0)
+	if last := f.waiters.Back(); l.standing || last.Value.(*waiter).served > f.waiters.Front().Value.(*waiter).served {
+		return q.remove(last)
+	}
+	return q.remove(f.waiters.Front())
+}
+
+// lowest returns the lowest lane that has waiters, of a queue that is not empty.
+func (q *queue) lowest() *lane {
+	p := Low
+	for q.lanes[p-Low].len == 0 {
+		p++
+	}
+	return &q.lanes[p-Low]
+}
+
+// victim returns the oldest waiter of the longest flow. It compares the flow of
+// the call that has just come with those that are furthest from their turn.
+func (l *lane) victim(newcomer *flow) *waiter {
+	longest := l.turns[len(l.turns)-1]
+	for _, f := range l.turns[max(len(l.turns)-candidates, 0):] {
+		if f.waiters.Len() > longest.waiters.Len() {
+			longest = f
+		}
+	}
+	if newcomer.lane == l && newcomer.waiters.Len() > longest.waiters.Len() {
+		longest = newcomer
+	}
+	return longest.waiters.Front().Value.(*waiter)
+}
+
+// turns is a heap of the flows that have waiters. The first has the next turn.
+type turns []*flow
+
+func (t turns) Len() int { return len(t) }
+
+func (t turns) Less(i, j int) bool {
+	return cmp.Or(t[i].running-t[j].running, t[i].ticket-t[j].ticket) < 0
+}
+
+func (t turns) Swap(i, j int) {
+	t[i], t[j] = t[j], t[i]
+	t[i].index, t[j].index = i, j
+}
+
+func (t *turns) Push(f any) {
+	f.(*flow).index = len(*t)
+	*t = append(*t, f.(*flow))
+}
+
+func (t *turns) Pop() any {
+	last := len(*t) - 1
+	f := (*t)[last]
+	(*t)[last], *t = nil, (*t)[:last]
+	return f
 }

@@ -26,19 +26,20 @@ const (
 type yields struct {
 	waiting     int // calls in a yield
 	pausedUntil time.Duration
+	lastFull    time.Duration // when a call last had to wait
 }
 
 // shouldYield reports whether c, just admitted, is to call yield. The caller
 // holds g.mu.
 func (g *Gate) shouldYield(c *call) bool {
-	if g.history.latency < worthYielding {
+	if g.queue.latency < worthYielding {
 		return false
 	}
 	procs := runtime.GOMAXPROCS(0)
 	g.checkOverlap(procs, c.started)
-	// During a pause, calls yield only if the gate is full, or to test a new level.
-	wasFull := g.queue.lastArrival > 0 && c.started-g.queue.lastArrival < time.Second
-	wanted := c.started >= g.yields.pausedUntil || wasFull || g.measured != nil && g.measured.ramp.isNewLevel(c)
+	// During a pause, calls yield only if the gate is full.
+	wasFull := g.yields.lastFull > 0 && c.started-g.yields.lastFull < time.Second
+	wanted := c.started >= g.yields.pausedUntil || wasFull
 	if c.level <= procs/2 || !wanted {
 		return false
 	}
@@ -59,52 +60,16 @@ func (g *Gate) checkOverlap(procs int, now time.Duration) {
 func (g *Gate) yield(ctx context.Context, c *call) error {
 	runtime.Gosched()
 	now, procs, err := g.clock.now(), runtime.GOMAXPROCS(0), ctx.Err()
-	c.yielded = now - c.started
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.yields.waiting--
 	g.checkOverlap(procs, now)
-	if c.yielded > longestTurn*time.Duration(1+c.level/procs) {
+	if now-c.started > longestTurn*time.Duration(1+c.level/procs) {
 		g.yields.pausedUntil = now + time.Second // too long to be the gate's own calls
-	}
-	if g.measured != nil && !c.tiny {
-		g.measured.cutForCPU(c, now)
 	}
 	if err != nil {
 		g.finish(c, ignored, now)
 	}
 	return err
-}
-
-// A ramp watches whether yields get longer as concurrency rises, which shows
-// that the gate's own calls fill the run queue.
-type ramp struct {
-	asked     int // the last new level
-	level     int
-	yielded   time.Duration
-	doublings int // of the level, in a row, at which the yields got longer
-}
-
-// isNewLevel reports whether the level has doubled or halved since it last said so.
-func (r *ramp) isNewLevel(c *call) bool {
-	if c.level < 2*r.asked && 2*c.level > r.asked {
-		return false
-	}
-	r.asked = c.level
-	return true
-}
-
-// add notes a yield, and reports whether the evidence is enough.
-func (r *ramp) add(c *call) bool {
-	switch {
-	case c.level >= r.level && c.level < 2*r.level:
-		return r.doublings >= 2
-	case c.level > r.level && r.yielded > time.Millisecond && c.yielded > r.yielded*3/2:
-		r.doublings++
-	default:
-		r.doublings = 0
-	}
-	r.level, r.yielded = c.level, c.yielded
-	return r.doublings >= 2
 }

@@ -16,19 +16,24 @@ import (
 // The zero Gate is ready to use. A Gate is safe for concurrent use, and starts
 // no goroutine. After its first use, do not copy it or change its fields.
 type Gate struct {
+	// Name identifies the gate in its errors, and so in the log.
+	Name string
+
 	// Limit is the number of calls that may run at once. If it is 0, the gate
 	// finds a limit by measuring the calls.
 	Limit int
 
-	// MaxWait is the longest wait in the queue. If it is 0, a call waits for up
-	// to half the time to its deadline, or longer while the queue is getting
-	// shorter. A call with no deadline counts as having about one second. A
-	// MaxWait under a microsecond means no queue.
-	//
-	// Once a call has timed out in the queue, and until the overload ends, waits
-	// are short: 1/30 of the time to the deadline, or 1/15 of MaxWait if that is
-	// longer, but never more than MaxWait.
+	// MaxWait is the longest wait in the queue. If it is 0, a call waits for as
+	// long as it still has time to run before its deadline, unless the overload
+	// lasts. A call with no deadline counts as having 10 seconds, or 100 times the
+	// usual latency if that is longer. A MaxWait under a microsecond means no queue.
 	MaxWait time.Duration
+
+	// MaxQueue is the number of calls that may wait. The default is 4096. To bound
+	// memory, a request counts once more for every 32 KiB of its Content-Length.
+	// A full queue refuses the oldest call of the lowest priority, from the tenant
+	// with the most calls waiting.
+	MaxQueue int
 
 	// Refuse answers a request that [Gate.Wrap] did not admit, given one of the
 	// errors that [Gate.Do] lists. If Refuse is nil, the answer is a plain 503
@@ -41,36 +46,11 @@ type Gate struct {
 
 	mu       sync.Mutex
 	running  int // calls that hold a slot
-	tiny     int // those of them with a tiny deadline
 	admitted int64
-	refusals refusals
+	refusals ledger
 	queue    queue
-	history  history
 	yields   yields
-	measured *limit // nil if Limit is set
-}
-
-// Stats is a snapshot of a [Gate].
-type Stats struct {
-	Limit    int   // calls that may run at once
-	Running  int   // calls that hold a slot; may be above a measured limit for a while
-	Waiting  int   // calls in the queue
-	Admitted int64 // total of the calls that got a slot
-	Refused  int64 // total of the calls that got ErrOverloaded
-}
-
-// Stats returns the current state of g.
-func (g *Gate) Stats() Stats {
-	g.once.Do(g.init)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return Stats{
-		Limit:    g.limit(),
-		Running:  g.running,
-		Waiting:  g.queue.len(),
-		Admitted: g.admitted,
-		Refused:  g.refusals.total,
-	}
+	measured *meter // nil if Limit is set
 }
 
 // Do waits for a slot, runs op on the calling goroutine, and returns op's
@@ -79,7 +59,7 @@ func (g *Gate) Stats() Stats {
 // If op did not run, the error is one of these:
 //   - one that matches [ErrOverloaded], if the gate refused the call;
 //   - the context's error, if ctx ended first;
-//   - one that names the field, if Limit or MaxWait is negative.
+//   - one that names the field, if Limit, MaxWait or MaxQueue is negative.
 //
 // Do does not allocate when there is a free slot.
 func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
@@ -96,13 +76,16 @@ func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
 
 func (g *Gate) init() {
 	g.clock.start()
+	g.refusals.init(g.Name)
 	switch {
 	case g.Limit < 0:
 		g.invalid = fmt.Errorf("shed: Gate.Limit is %d; use a positive number, or 0 to measure it", g.Limit)
 	case g.MaxWait < 0:
 		g.invalid = fmt.Errorf("shed: Gate.MaxWait is %v; use a positive duration, or 0 for a share of the deadline", g.MaxWait)
+	case g.MaxQueue < 0:
+		g.invalid = fmt.Errorf("shed: Gate.MaxQueue is %d; use a positive number, or 0 for the default", g.MaxQueue)
 	case g.Limit == 0:
-		g.measured = newLimit()
+		g.measured = newMeter()
 	}
 }
 
@@ -116,9 +99,9 @@ func (g *Gate) arrivalTime() time.Duration {
 	defer g.mu.Unlock()
 	if _, wentBack := g.clock.read(); wentBack && g.running == 0 {
 		g.clock.start()
-		g.queue, g.history, g.yields, g.refusals.nextLog = queue{}, history{}, yields{}, 0
+		g.queue, g.yields, g.refusals.nextLog = queue{}, yields{}, 0
 		if g.measured != nil {
-			*g.measured = *newLimit()
+			*g.measured = *newMeter()
 		}
 	}
 	return g.clock.now()
@@ -128,7 +111,7 @@ func (g *Gate) limit() int {
 	if g.measured == nil {
 		return g.Limit
 	}
-	return g.measured.current()
+	return g.measured.limit()
 }
 
 // enter gets c a slot, or returns why not.
@@ -148,8 +131,14 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 		}
 	}
 
+	class := classOf(ctx)
+
 	g.mu.Lock()
-	err := g.arrive(ctx, c)
+	w, err := g.arrive(c, class)
+	if w != nil {
+		err = g.wait(ctx, w)
+		*c = w.call
+	}
 	yield := err == nil && g.shouldYield(c)
 	g.mu.Unlock()
 
@@ -159,90 +148,75 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 	return err
 }
 
-// arrive admits, queues or refuses c. The caller holds g.mu.
-func (g *Gate) arrive(ctx context.Context, c *call) error {
-	g.history.prepare(c)
-	if l := g.measured; l != nil {
-		if c.tiny = g.history.isTiny(c.budget); !c.tiny {
-			l.round.arrivals++
-		}
+// arrive admits c, refuses it, or returns its waiter. The caller holds g.mu.
+func (g *Gate) arrive(c *call, of class) (*waiter, error) {
+	room := g.counted() < g.limit() || g.measured != nil && g.measured.wantsProbe(c.arrived)
+	if !room && 0 < g.MaxWait && g.MaxWait < minWait {
+		return nil, g.refusals.add(queueFull, c.arrived)
 	}
-	switch limit := g.limit(); {
-	case c.tiny && g.running >= limit:
-		return g.refusals.add(c.arrived)
-	case g.running < limit/2:
-		g.queue.endOverload(c.arrived - c.horizon/8)
-	case g.hasRoom(): // admit it
-	case g.measured != nil && g.measured.wantsProbe(c):
-		c.probe = true
-	default:
-		return g.wait(ctx, c)
+	g.queue.join(c, of)
+	if !room {
+		g.yields.lastFull = c.arrived
+		return g.enqueue(c, of.served()), nil
 	}
 	g.admit(c, c.arrived)
-	return nil
+	return nil, nil
 }
 
-func (g *Gate) hasRoom() bool { return g.running-g.tiny < g.limit() }
+// counted returns the running calls that count towards the limit.
+func (g *Gate) counted() int {
+	if g.measured == nil {
+		return g.running
+	}
+	return g.running - min(g.measured.hung, maxHung)
+}
 
 func (g *Gate) admit(c *call, now time.Duration) {
 	g.admitted++
-	g.take(c)
-	c.started, c.level = now, g.running-g.tiny
-	if c.lane != nil {
-		// Calls that leave the queue together run in no particular order, so
-		// they all get the level of the last one.
-		c.level = min(c.level+g.queue.len(), g.limit())
-	}
-	if g.measured != nil && !c.tiny {
-		g.measured.begin(c)
+	c.started = now
+	g.take(c, now)
+}
+
+// take gives c a slot, even over the limit.
+func (g *Gate) take(c *call, now time.Duration) {
+	g.running++
+	c.flow.run(+1)
+	c.level = g.counted()
+	if g.measured != nil {
+		g.measured.begin(c, now)
 	}
 }
 
 // leave learns from how c ended, and gives its slot back.
 func (g *Gate) leave(ctx context.Context, c *call, failed bool) {
 	now := g.clock.now()
-	total := now - c.arrived
 	reason := ending.None
-	if ctx.Err() != nil || c.hasDeadline && total >= c.budget { // Of would read the clock again
+	if ctx.Err() != nil || c.hasDeadline && now-c.arrived >= c.budget { // Of would read the clock again
 		reason = ending.Of(ctx)
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.clock.remember(now)
-	if reason != ending.None && c.started-c.arrived > total/4 && g.history.isPatient(total) {
-		g.noteOverload(c, now) // it got its slot too late
-	}
-	g.finish(c, g.history.classify(c, now, reason, failed), now)
+	g.finish(c, c.outcome(now, g.queue.latency, reason, failed), now)
 }
 
 func (g *Gate) finish(c *call, o outcome, now time.Duration) {
-	if g.measured != nil && !c.tiny {
-		g.measured.end(c, o, now)
-	}
-	g.release(c, now)
-}
-
-func (g *Gate) take(c *call) {
-	g.running++
-	if c.tiny {
-		g.tiny++
-	}
+	g.queue.ended(c, o, now)
+	g.release(c, o, now)
+	c.flow.part()
 }
 
 // release frees the slot of c, and admits the waiters that there is room for.
-func (g *Gate) release(c *call, now time.Duration) {
+func (g *Gate) release(c *call, o outcome, now time.Duration) {
 	g.running--
-	if c.tiny {
-		g.tiny--
+	c.flow.run(-1)
+	if g.measured != nil {
+		g.measured.end(c, o, now)
 	}
-	for g.queue.len() > 0 && g.hasRoom() {
-		w := g.queue.pop(now)
-		if g.isTooLate(w, now) {
-			w.refusal = g.refuse(&w.call, now)
-		} else {
-			g.admit(&w.call, now)
-		}
+	for g.queue.len > 0 && g.counted() < g.limit() {
+		w := g.queue.pop()
+		g.admit(&w.call, now)
 		close(w.decided)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/prumo/prumo/internal/response"
 	"github.com/prumo/prumo/shed"
@@ -39,7 +40,7 @@ func fill(gate *shed.Gate) (release func()) {
 
 func checkStats(t *testing.T, gate *shed.Gate, want shed.Stats) {
 	t.Helper()
-	if diff := cmp.Diff(want, gate.Stats()); diff != "" {
+	if diff := cmp.Diff(want, gate.Stats(), cmpopts.IgnoreFields(shed.Stats{}, "LimitReason", "Refusals")); diff != "" {
 		t.Errorf("Stats() (-want +got):\n%s", diff)
 	}
 }

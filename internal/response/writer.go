@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strconv"
 	"sync/atomic"
+
+	"github.com/prumo/prumo/internal/upstream"
 )
 
 // A Writer passes everything on to the ResponseWriter beneath it, and notes what
@@ -92,6 +94,9 @@ func (w *Writer) WriteHeader(status int) {
 		return
 	}
 	w.repairPinned()
+	if status >= http.StatusBadRequest && !w.Marked(Shed) {
+		delete(w.under.Header(), upstream.RefusedHeader) // a proxy has copied it from the next hop
+	}
 	w.under.WriteHeader(status)
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
 		w.start(status)
