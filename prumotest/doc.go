@@ -19,6 +19,10 @@
 // [World.Load] makes calls at a given rate, and returns [Calls] for the test to
 // judge. A failed test prints its seed and a timeline.
 //
+// # The review
+//
+// [Review] puts a service through a standard set of incidents, and reports its flaws.
+//
 // # Virtual time
 //
 // The clock moves only when every goroutine waits for a timer, a channel or the

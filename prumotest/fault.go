@@ -95,6 +95,7 @@ func (f Fault) String() string {
 type target struct {
 	world  *World
 	name   string
+	port   bool
 	opaque bool // the world sees only its connections, or those of one of its replicas
 	random *rand.Rand
 	faults []scheduled
@@ -128,7 +129,7 @@ func (t *target) Inject(f Fault, from, to time.Duration) {
 	t.faults = append(t.faults, scheduled{f, from, to})
 	w.note(from, fmt.Sprint(t.name, " is ", f))
 	if to != Forever {
-		w.note(to, fmt.Sprint(t.name, " stops being ", f))
+		w.note(to, fmt.Sprint(t.name, " is no longer ", f))
 	}
 
 	switch f.kind {
@@ -149,6 +150,9 @@ func (t *target) Inject(f Fault, from, to time.Duration) {
 }
 
 func (t *target) mustAllow(f Fault) {
+	if t.port && f.kind == silence {
+		panic("prumotest: Silence does not apply to a port, which has no connections: use Hang, with a Share")
+	}
 	if t.opaque && f.kind != down && f.kind != freeze && f.kind != silence {
 		panic(fmt.Sprintf("prumotest: %s runs its own server, so it cannot be %v: have its handlers call a Port, and inject the fault there", t.name, f))
 	}

@@ -12,6 +12,7 @@ import (
 // A goroutine is one entry of [runtime.Stack].
 type goroutine struct {
 	id, state, bubble string
+	parent            string  // the id of the goroutine that started it
 	frames            []frame // innermost first; the last is the go statement
 }
 
@@ -20,11 +21,12 @@ type frame struct{ function, line string }
 var goroutineHeader = regexp.MustCompile(`^goroutine (\d+) [^[]*\[([^,\]]+)(?:.*synctest bubble (\d+))?`)
 
 // goroutines returns those of the world's bubble, and the rest of the process's.
+// It leaves the caller out.
 func (w *World) goroutines() (inside, outside []goroutine) {
 	w.mu.Lock()
 	bubble := w.bubble
 	w.mu.Unlock()
-	for _, g := range parseStacks(stacks(true)) {
+	for _, g := range parseStacks(stacks(true))[1:] {
 		if g.bubble != "" && g.bubble == bubble {
 			inside = append(inside, g)
 		} else {
@@ -34,7 +36,7 @@ func (w *World) goroutines() (inside, outside []goroutine) {
 	return inside, outside
 }
 
-func currentBubble() string { return parseStacks(stacks(false))[0].bubble }
+func currentGoroutine() goroutine { return parseStacks(stacks(false))[0] }
 
 func stacks(all bool) string {
 	for size := 64 << 10; ; size *= 8 {
@@ -54,6 +56,9 @@ func parseStacks(text string) (all []goroutine) {
 		}
 		g := goroutine{id: header[1], state: header[2], bubble: header[3]}
 		for i := 2; i < len(lines); i++ {
+			if _, parent, ok := strings.Cut(lines[i], " in goroutine "); ok {
+				g.parent = parent
+			}
 			if line, ok := strings.CutPrefix(lines[i], "\t"); ok {
 				line, _, _ = strings.Cut(line, " +0x")
 				g.frames = append(g.frames, frame{functionName(lines[i-1]), line})
@@ -74,8 +79,13 @@ func functionName(line string) string {
 }
 
 func (g goroutine) durable() bool   { return strings.Contains(g.state, "(durable)") }
-func (g goroutine) running() bool   { return strings.HasPrefix(g.state, "runn") }
 func (g goroutine) inSyscall() bool { return strings.HasPrefix(g.state, "syscall") }
+
+// busy reports whether g has work to do. The receiver of signals is always in a system call.
+func (g goroutine) busy() bool {
+	return strings.HasPrefix(g.state, "runn") || g.state == "preempted" || strings.HasPrefix(g.state, "GC assist") ||
+		g.inSyscall() && len(g.frames) > 0 && !strings.HasPrefix(g.frames[0].function, "os/signal.")
+}
 
 // own returns the innermost frame outside the standard library and this package, or nil.
 func (g goroutine) own() *frame {
@@ -93,7 +103,8 @@ func (f frame) own() bool {
 	}
 	// A module's path need not have a dot, so only the file tells its packages from
 	// the standard ones. With -trimpath, the files of those begin with no folder.
-	file, _ := runtime.FuncForPC(reflect.ValueOf(strings.Cut).Pointer()).FileLine(reflect.ValueOf(strings.Cut).Pointer())
+	pc := reflect.ValueOf(strings.Fields).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
 	if root := strings.TrimSuffix(file, "strings/strings.go"); root != "" {
 		return !strings.HasPrefix(f.line, root)
 	}

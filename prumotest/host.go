@@ -17,6 +17,8 @@ import (
 // gracePeriod is how long a replica has to stop, as in Kubernetes.
 const gracePeriod = 30 * time.Second
 
+var errKilled = errors.New("was killed")
+
 // A Host is a name on the network, with the replicas behind it. A fault of the
 // host is a fault of all its replicas.
 type Host struct {
@@ -126,7 +128,7 @@ func (r *Replica) Stop() error {
 		return e.err
 	}
 	r.kill()
-	return fmt.Errorf("prumotest: %s was killed, as it had not stopped after %v", r.name, gracePeriod)
+	return fmt.Errorf("prumotest: %s had not stopped after %v, and %w", r.name, gracePeriod, errKilled)
 }
 
 // SetCapacity gives the replica a number of workers, each of which takes about
@@ -142,14 +144,15 @@ func (w *World) addReplica(name string, wrapped bool) *Replica {
 	h := w.Host(name)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	r := h.newReplica(fmt.Sprintf("%s#%d", h.name, len(h.replicas)+1))
-	h.replicas = append(h.replicas, r)
 	if !wrapped {
-		r.opaque, h.opaque = true, true
+		h.opaque = true
 		for _, f := range h.faults {
 			h.mustAllow(f.Fault)
 		}
 	}
+	r := h.newReplica(fmt.Sprintf("%s#%d", h.name, len(h.replicas)+1))
+	h.replicas = append(h.replicas, r)
+	r.opaque = !wrapped
 	if now := w.Now(); now > 0 {
 		w.note(now, r.name+" starts")
 	}
@@ -201,11 +204,15 @@ func serving(server *http.Server) func(context.Context, net.Listener) error {
 		server.Protocols.SetUnencryptedHTTP2(true)
 	}
 	return func(ctx context.Context, l net.Listener) error {
+		if server.BaseContext == nil {
+			base := context.WithoutCancel(ctx) // it reports real dials
+			server.BaseContext = func(net.Listener) context.Context { return base }
+		}
 		go func() { _ = server.Serve(l) }() // it ends only when l or server is closed
 		<-ctx.Done()
-		ctx, cancel := context.WithTimeout(context.Background(), 2*gracePeriod)
+		draining, cancel := context.WithTimeout(context.Background(), 2*gracePeriod)
 		defer cancel()
-		return server.Shutdown(ctx)
+		return server.Shutdown(draining)
 	}
 }
 
@@ -216,6 +223,7 @@ func (r *Replica) wrap(h http.Handler) http.Handler {
 	}
 	w := r.world
 	return http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
+		w.spy.arrived(r.host.name, req)
 		f := r.draw(&r.workers, &r.host.target)
 		if f.hangUntil > 0 || f.work > 0 {
 			bufferBody(req)
@@ -234,7 +242,7 @@ func (r *Replica) wrap(h http.Handler) http.Handler {
 		if f.work > 0 && w.sleepUntil(context.Background(), later(w.Now(), f.work)) != nil {
 			panic(http.ErrAbortHandler)
 		}
-		if f.lost {
+		if w.spy.served(r.host.name, req) || f.lost {
 			h.ServeHTTP(httptest.NewRecorder(), req)
 			panic(http.ErrAbortHandler)
 		}

@@ -11,9 +11,15 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
+
+const defaultTimeout = 10 * time.Second
+
+// errRunning marks a call that has not ended. Only a timeline can show one.
+var errRunning = errors.New("still running")
 
 // A Load is a stream of calls. It is open-loop: calls arrive at random (a Poisson
 // process), whatever happens to the earlier ones. Set one of URL, Request and Do.
@@ -81,7 +87,7 @@ func (w *World) newLoadRun(l Load) *loadRun {
 	}
 	run := &loadRun{Load: l, world: w, callers: callers{world: w}}
 	run.From = max(l.From, w.Now())
-	run.Timeout = cmp.Or(l.Timeout, 10*time.Second)
+	run.Timeout = cmp.Or(l.Timeout, defaultTimeout)
 	if l.Transport == nil {
 		run.Transport = &run.callers
 	}
@@ -107,6 +113,8 @@ func (l Load) check(now time.Duration) error {
 	switch {
 	case kinds != 1:
 		return errors.New("set exactly one of URL, Request and Do")
+	case l.URL != "" && !strings.Contains(l.URL, "://"):
+		return fmt.Errorf("the URL %q needs a host: use one such as http://orders/path", l.URL)
 	case !steady && l.Burst == 0:
 		return errors.New("set Rate, RateAt or Burst")
 	case l.Rate != 0 && l.RateAt != nil:
@@ -162,8 +170,7 @@ func (run *loadRun) offer() {
 		}
 		w.mu.Lock()
 		n := len(run.calls)
-		// It has timed out, unless it returns to say otherwise.
-		run.calls = append(run.calls, Call{Load: run.Name, Start: t, Took: run.Timeout, Err: context.DeadlineExceeded})
+		run.calls = append(run.calls, Call{Load: run.Name, Start: t, Err: errRunning})
 		w.mu.Unlock()
 		running.Go(func() { run.call(n, t) })
 	}
@@ -176,6 +183,22 @@ func (run *loadRun) offer() {
 	_ = w.sleepUntil(ended, later(w.Now()+latency, run.Timeout)) // a Do may ignore its context
 	_ = w.sleepUntil(context.Background(), run.To)
 	run.callers.close()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range run.calls {
+		run.finish(i, run.Timeout, nil)
+	}
+}
+
+// finish records the result of call n, unless it has one. A late result is a timeout.
+func (run *loadRun) finish(n int, took time.Duration, err error) {
+	if took >= run.Timeout {
+		took, err = run.Timeout, context.DeadlineExceeded
+	}
+	if c := &run.calls[n]; errors.Is(c.Err, errRunning) {
+		c.Took, c.Err = took, err
+	}
 }
 
 func (run *loadRun) call(n int, start time.Duration) {
@@ -183,13 +206,9 @@ func (run *loadRun) call(n int, start time.Duration) {
 	ctx, cancel := context.WithTimeout(w.ctx, run.Timeout)
 	defer cancel()
 	err := run.Do(ctx, n)
-	took := w.Now() - start
-	if took >= run.Timeout {
-		return
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	run.calls[n].Took, run.calls[n].Err = took, err
+	run.finish(n, w.Now()-start, err)
 }
 
 func (run *loadRun) send(ctx context.Context, n int) error {

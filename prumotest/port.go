@@ -17,12 +17,16 @@ type Port struct {
 	workers
 }
 
-// Port returns a new port. The name is for errors and the timeline.
+// Port returns the port of a name, which it makes if it is new.
 func (w *World) Port(name string) *Port {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	p := &Port{target: w.newTarget(name)}
-	w.targets = append(w.targets, &p.target)
+	p := w.ports[name]
+	if p == nil {
+		p = &Port{target: w.newTarget(name)}
+		p.port, w.ports[name] = true, p
+		w.targets = append(w.targets, &p.target)
+	}
 	return p
 }
 
@@ -36,12 +40,22 @@ func (p *Port) SetCapacity(workers int, work time.Duration) { p.resize(p.world, 
 
 // Call is one round trip, of 100 µs if nothing is set. It returns the error of a
 // fault, or that of ctx as soon as ctx ends. Hold no mutex while you call it.
-func (p *Port) Call(ctx context.Context) error { return p.Do(ctx, func() error { return nil }) }
+func (p *Port) Call(ctx context.Context) error { return p.call(ctx, func() error { return nil }) }
 
 // Do is [Port.Call] for a call that has an effect. It runs op on a worker, at the
 // end of the work, and returns op's error. op does not run if the call has failed
 // by then. Under [LoseAnswers] it runs, and Do returns ECONNRESET.
 func (p *Port) Do(ctx context.Context, op func() error) error {
+	return p.call(ctx, func() error {
+		err := op()
+		if err == nil && p.world.spy.done(p.name) {
+			return p.fail("read", errReset)
+		}
+		return err
+	})
+}
+
+func (p *Port) call(ctx context.Context, op func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

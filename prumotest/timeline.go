@@ -3,6 +3,7 @@ package prumotest
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +12,8 @@ import (
 
 // maxRows keeps the timeline of a long run readable.
 const maxRows = 180
+
+var trailingSpace = regexp.MustCompile(" +\n")
 
 // An event is a note in the timeline.
 type event struct {
@@ -39,7 +42,7 @@ func (w *World) Timeline() string {
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 
 	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', tabwriter.AlignRight)
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "time\tcalls\tok\tp99\t")
 	for _, t := range targets {
 		fmt.Fprintf(table, "→%s\t", t.name)
@@ -55,13 +58,13 @@ func (w *World) Timeline() string {
 			fmt.Fprintf(table, "%d\t", t.Attempts(from, from+step))
 		}
 		for ; len(events) > 0 && events[0].at < from+step; events = events[1:] {
-			fmt.Fprintf(table, "  [%s]", events[0].text)
+			fmt.Fprintf(table, "[%s]  ", events[0].text)
 		}
 		if failures := row.failures(); failures != "" {
-			fmt.Fprint(table, "  ", failures)
+			fmt.Fprint(table, failures)
 		}
 	}
 	fmt.Fprintln(table)
 	table.Flush()
-	return out.String()
+	return trailingSpace.ReplaceAllString(out.String(), "\n")
 }

@@ -1,9 +1,12 @@
 package prumotest
 
 import (
+	"context"
 	"fmt"
+	"net/http/httptrace"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,6 +21,9 @@ const (
 	// busyPatience applies while other goroutines of the process run. One of them
 	// may hold the mutex, and release it in the end.
 	busyPatience = 80
+
+	socketAdvice = "Give the code World.Client, World.Transport or World.Dial, in place of http.Get, http.DefaultClient or a net.Dialer. " +
+		"Replace a real database with a fake that calls a Port."
 )
 
 // watch returns when the world has ended, or is stuck.
@@ -45,8 +51,7 @@ func (w *World) watch(ended <-chan ending) ending {
 		}
 		looks++
 		idle++
-		// The watchdog itself is one that runs.
-		if countFunc(outside, goroutine.running) > 1 || slices.ContainsFunc(waiting, goroutine.inSyscall) {
+		if slices.ContainsFunc(outside, goroutine.busy) || slices.ContainsFunc(waiting, goroutine.busy) {
 			idle = 0
 		}
 		if idle >= patience || looks >= busyPatience {
@@ -84,7 +89,7 @@ var stallCauses = []*stallCause{
 	},
 	{
 		[]string{"IO wait"}, "a real socket or pipe",
-		"Give the code World.Client, World.Transport or World.Dial, and replace a real database with a fake that calls a Port.",
+		socketAdvice,
 	},
 	{
 		[]string{"chan ", "select", "sync.WaitGroup"}, "a channel, context or WaitGroup from outside the world",
@@ -120,28 +125,44 @@ func (w *World) explainStall(waiting, inside []goroutine) string {
 	return out.String()
 }
 
+// reportingRealDials returns a context that fails the test when a [net.Dialer] uses
+// it. That finds the caller's line, which the watchdog cannot once the call is over,
+// and also a dial that fails and so leaves no socket.
+func (w *World) reportingRealDials(ctx context.Context) context.Context {
+	var reported atomic.Bool
+	report := func(address string) {
+		if reported.Swap(true) {
+			return
+		}
+		inside, _ := w.goroutines()
+		g := currentGoroutine()
+		for g.own() == nil { // a transport dials in a goroutine of its own
+			i := slices.IndexFunc(inside, func(other goroutine) bool { return other.id == g.parent })
+			if i < 0 {
+				break
+			}
+			g = inside[i]
+		}
+		w.haltIfAbandoned()
+		w.t.Errorf("prumotest: %s dials %s with a real socket.\n%s", g.place(), address, socketAdvice)
+	}
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		DNSStart:     func(info httptrace.DNSStartInfo) { report(info.Host) },
+		ConnectStart: func(_, address string) { report(address) },
+	})
+}
+
 // explainDeadlock describes the panic of a bubble whose goroutines all wait for ever.
-func (w *World) explainDeadlock(cause any, finished bool) string {
+func (w *World) explainDeadlock(cause any, finished bool) ending {
 	if !strings.HasPrefix(fmt.Sprint(cause), "deadlock") {
 		panic(cause)
 	}
 	inside, _ := w.goroutines()
 	if finished {
-		return "goroutines were left after the world ended:" + listPlaces(inside) +
-			"\nEnd each with a context, such as t.Context(), or in t.Cleanup."
+		return ending{left: listPlaces(inside)}
 	}
 	if own := slices.DeleteFunc(slices.Clone(inside), func(g goroutine) bool { return g.own() == nil }); len(own) > 0 {
 		inside = own
 	}
-	return "the test waits for something that will never happen:" + listPlaces(inside) +
-		"\nGive the call a timeout, or the fault an end."
-}
-
-func countFunc[T any](s []T, is func(T) bool) (n int) {
-	for _, v := range s {
-		if is(v) {
-			n++
-		}
-	}
-	return n
+	return ending{problem: "the test waits for something that will never happen:" + listPlaces(inside) + "\nGive the call a timeout, or the fault an end."}
 }

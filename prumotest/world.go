@@ -40,12 +40,14 @@ type World struct {
 	mu       sync.Mutex
 	bubble   string // its name in stack traces
 	hosts    map[string]*Host
+	ports    map[string]*Port
 	byIP     map[string]*Replica
 	targets  []*target // the hosts and ports, oldest first
 	links    map[*link]struct{}
 	lastLink int
 	loads    []*loadRun
 	events   []event
+	spy      *spy // nil outside a review
 }
 
 // Run calls test with a new world, inside [synctest.Test]. Make everything that
@@ -66,6 +68,9 @@ func RunSeed(t *testing.T, seed uint64, test func(t *testing.T, w *World)) {
 	t.Helper()
 	w := newWorld(seed)
 	end := w.run(t, test)
+	if end.left != "" {
+		end.problem = "goroutines were left after the world ended:" + end.left + "\nEnd each with a context, such as t.Context(), or in t.Cleanup."
+	}
 	if end.problem != "" {
 		t.Error("prumotest: " + end.problem)
 	}
@@ -93,6 +98,7 @@ func newWorld(seed uint64) *World {
 		seed:  seed,
 		never: make(chan struct{}),
 		hosts: map[string]*Host{},
+		ports: map[string]*Port{},
 		byIP:  map[string]*Replica{},
 		links: map[*link]struct{}{},
 	}
@@ -101,8 +107,8 @@ func newWorld(seed uint64) *World {
 // An ending says how a world ended.
 type ending struct {
 	failed  bool   // the test reported a failure
-	problem string // why the world could not go on, or could not end
-	leaked  bool   // the problem is only that goroutines were left
+	problem string // why the world could not go on
+	left    string // the places of the goroutines that outlived it
 }
 
 // run keeps the calling goroutine outside the bubble, as the watchdog. Nothing can
@@ -110,19 +116,19 @@ type ending struct {
 func (w *World) run(t *testing.T, test func(*testing.T, *World)) ending {
 	ended := make(chan ending, 1)
 	go func() {
-		end := ending{failed: true}
-		var finished atomic.Bool
+		var finished, failed atomic.Bool
 		defer func() {
+			var end ending
 			if cause := recover(); cause != nil {
-				end.leaked = finished.Load()
-				end.problem = w.explainDeadlock(cause, end.leaked)
+				end = w.explainDeadlock(cause, finished.Load())
 			}
+			end.failed = failed.Load()
 			ended <- end
 		}()
 		synctest.Test(t, func(t *testing.T) {
-			ctx, cancel := context.WithCancel(context.Background())
+			ctx, cancel := context.WithCancel(w.reportingRealDials(context.Background()))
 			w.mu.Lock()
-			w.t, w.ctx, w.began, w.bubble = t, ctx, time.Now(), currentBubble()
+			w.t, w.ctx, w.began, w.bubble = t, ctx, time.Now(), currentGoroutine().bubble
 			w.mu.Unlock()
 			t.Cleanup(func() { // the first, so it runs after the test's own
 				w.haltIfAbandoned()
@@ -130,10 +136,10 @@ func (w *World) run(t *testing.T, test func(*testing.T, *World)) ending {
 				w.disconnect()
 				time.Sleep(windDown)
 				finished.Store(true)
+				failed.Store(t.Failed())
 			})
 			test(t, w)
 		})
-		end.failed = false
 	}()
 	return w.watch(ended)
 }

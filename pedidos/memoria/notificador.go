@@ -16,6 +16,9 @@ type Mensagem struct {
 // Notificador is a [github.com/prumo/prumo/pedidos.Notificador] that
 // records messages instead of sending them.
 type Notificador struct {
+	// Antes is like [Repositorio.Antes], for Enviar.
+	Antes func(context.Context) error
+
 	mu       sync.Mutex
 	enviadas []Mensagem
 	falha    error
@@ -23,6 +26,9 @@ type Notificador struct {
 
 // Enviar records the message.
 func (n *Notificador) Enviar(ctx context.Context, destinatario, mensagem string) error {
+	if err := chamar(ctx, n.Antes); err != nil {
+		return err
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err := cmp.Or(ctx.Err(), n.falha); err != nil {

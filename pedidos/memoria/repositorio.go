@@ -10,6 +10,10 @@ import (
 
 // Repositorio is a [pedidos.Repositorio] that keeps orders in a map.
 type Repositorio struct {
+	// Antes, if set, is called first by Salvar, Existe and Buscar. It may wait. If it
+	// returns an error, the method returns that error and has no effect.
+	Antes func(context.Context) error
+
 	mu    sync.Mutex
 	porID map[string]pedidos.Pedido
 	falha error
@@ -18,6 +22,9 @@ type Repositorio struct {
 // Salvar stores p, or returns [pedidos.ErrDuplicado] if its ID is already
 // registered.
 func (r *Repositorio) Salvar(ctx context.Context, p pedidos.Pedido) error {
+	if err := chamar(ctx, r.Antes); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := cmp.Or(ctx.Err(), r.falha); err != nil {
@@ -56,6 +63,9 @@ func (r *Repositorio) Falhar(err error) {
 }
 
 func (r *Repositorio) consultar(ctx context.Context, id string) (_ pedidos.Pedido, existe bool, _ error) {
+	if err := chamar(ctx, r.Antes); err != nil {
+		return pedidos.Pedido{}, false, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := cmp.Or(ctx.Err(), r.falha); err != nil {
@@ -63,4 +73,12 @@ func (r *Repositorio) consultar(ctx context.Context, id string) (_ pedidos.Pedid
 	}
 	p, existe := r.porID[id]
 	return p, existe, nil
+}
+
+// chamar runs outside the fake's lock, so that one call that waits holds up no other.
+func chamar(ctx context.Context, antes func(context.Context) error) error {
+	if antes == nil {
+		return nil
+	}
+	return antes(ctx)
 }
