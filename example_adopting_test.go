@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"sync/atomic"
-	"time"
 
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/logctx"
@@ -65,35 +63,4 @@ func Example_adopting() {
 	// level=ERROR msg="API error" error="panic: boom"
 	// level=INFO msg="Incoming request" request.method=GET request.uri=/feeds/2 response.status_code=500
 	// 500 {"error_message":"internal error"}
-}
-
-// When a dependency is overloaded, its callers answer 503 too. This logs one in
-// every 100 of their errors, and of their access lines.
-func Example_sampling() {
-	logger := printingLogger()
-
-	var errorLines atomic.Int64
-	mapper := &errmap.Mapper{Log: func(ctx context.Context, line errmap.Line) {
-		if line.Response.Status != 503 || line.Message == "overloaded" || errorLines.Add(1)%100 == 1 {
-			logger.LogAttrs(ctx, line.Level, line.Message, line.Attrs...)
-		}
-	}}
-	var accessLines atomic.Int64
-	access := logctx.Middleware{Log: func(ctx context.Context, a logctx.Access) {
-		if a.Status != 503 || accessLines.Add(1)%100 == 1 {
-			logger.Log(ctx, a.Level, "request", "path", a.Path, "status", a.Status)
-		}
-	}}
-
-	handler := access.Wrap(mapper.Handler(func(http.ResponseWriter, *http.Request) error {
-		return &errmap.Problem{Upstream: errmap.Response{Status: 503, RetryAfter: time.Second}}
-	}))
-	for range 200 {
-		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/orders", nil))
-	}
-	// Output:
-	// level=ERROR msg="request failed" error="upstream answered 503 Service Unavailable" status=503
-	// level=WARN msg=request path=/orders status=503
-	// level=ERROR msg="request failed" error="upstream answered 503 Service Unavailable" status=503
-	// level=WARN msg=request path=/orders status=503
 }

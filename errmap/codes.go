@@ -1,118 +1,56 @@
 package errmap
 
-import (
-	"cmp"
-	"net/http"
+import "net/http"
 
-	"github.com/prumo/prumo/internal/ending"
-)
-
-// The codes of https://grpc.io/docs/guides/status-codes/.
-const (
-	grpcOK                 = 0
-	grpcCanceled           = 1
-	grpcInvalidArgument    = 3
-	grpcDeadlineExceeded   = 4
-	grpcNotFound           = 5
-	grpcAlreadyExists      = 6
-	grpcPermissionDenied   = 7
-	grpcResourceExhausted  = 8
-	grpcFailedPrecondition = 9
-	grpcAborted            = 10
-	grpcOutOfRange         = 11
-	grpcUnimplemented      = 12
-	grpcInternal           = 13
-	grpcUnavailable        = 14
-	grpcUnauthenticated    = 16
-)
-
-// The codes of sysexits.h, and the shell's code for Ctrl-C.
-const (
-	exitOK          = 0
-	exitUsage       = 64
-	exitDataErr     = 65
-	exitNoInput     = 66
-	exitUnavailable = 69
-	exitSoftware    = 70
-	exitCantCreate  = 73
-	exitIOErr       = 74
-	exitTempFail    = 75
-	exitNoPerm      = 77
-	exitInterrupted = 130
-)
-
-// ExitCode returns the code with which a command should exit, following
-// sysexits.h: for instance 65 for bad input, 75 for a failure worth trying
-// again, and 70 for an internal error. It is 0 for the zero Response.
-func (r Response) ExitCode() int {
-	_, exit := r.codes()
-	return exit
-}
+// ExitCode returns the code with which a command should exit. The codes are those
+// of sysexits.h, and the shell's 130 for Ctrl-C: see [Response.GRPCCode].
+func (r Response) ExitCode() int { return r.codes().exit }
 
 // GRPCCode returns the gRPC status code, which converts to the Code type of
-// grpc-go or connect-go. It is 0, OK, for the zero Response.
+// grpc-go or connect-go.
 //
-// A 409 is AlreadyExists, unless it has a RetryAfter: a transient conflict is
-// Aborted.
-func (r Response) GRPCCode() uint32 {
-	grpc, _ := r.codes()
-	return grpc
+//	Status                 gRPC                  Exit
+//	the zero Response       0 OK                    0
+//	401, 407               16 Unauthenticated      77
+//	402, 403, 451           7 PermissionDenied     77
+//	404, 410                5 NotFound             66
+//	405                    12 Unimplemented        64
+//	408, 504                4 DeadlineExceeded     75
+//	409                     6 AlreadyExists        73
+//	409 with a RetryAfter  10 Aborted              75
+//	412, 423, 424, 428      9 FailedPrecondition   65
+//	413                     8 ResourceExhausted    65
+//	416                    11 OutOfRange           65
+//	425, 502, 503          14 Unavailable          75
+//	429                     8 ResourceExhausted    75
+//	499                     1 Canceled            130
+//	any other 4xx           3 InvalidArgument      65
+//	501                    12 Unimplemented        69
+//	507                     8 ResourceExhausted    74
+//	any other              13 Internal             70
+func (r Response) GRPCCode() uint32 { return r.codes().grpc }
+
+type codes struct {
+	grpc uint32
+	exit int
 }
 
-func (r Response) codes() (grpc uint32, exit int) {
-	switch r.Status {
-	case http.StatusUnauthorized, http.StatusProxyAuthRequired:
-		return grpcUnauthenticated, exitNoPerm
-	case http.StatusPaymentRequired, http.StatusForbidden, http.StatusUnavailableForLegalReasons:
-		return grpcPermissionDenied, exitNoPerm
-	case http.StatusNotFound, http.StatusGone:
-		return grpcNotFound, exitNoInput
-	case http.StatusMethodNotAllowed:
-		return grpcUnimplemented, exitUsage
-	case http.StatusRequestTimeout, http.StatusGatewayTimeout:
-		return grpcDeadlineExceeded, exitTempFail
-	case http.StatusConflict:
-		if r.RetryAfter > 0 {
-			return grpcAborted, exitTempFail
-		}
-		return grpcAlreadyExists, exitCantCreate
-	case http.StatusPreconditionFailed, http.StatusLocked, http.StatusFailedDependency, http.StatusPreconditionRequired:
-		return grpcFailedPrecondition, exitDataErr
-	case http.StatusRequestEntityTooLarge:
-		return grpcResourceExhausted, exitDataErr
-	case http.StatusRequestedRangeNotSatisfiable:
-		return grpcOutOfRange, exitDataErr
-	case http.StatusTooManyRequests:
-		return grpcResourceExhausted, exitTempFail
-	case ending.StatusClientLeft:
-		return grpcCanceled, exitInterrupted
-	case http.StatusNotImplemented:
-		return grpcUnimplemented, exitUnavailable
-	case http.StatusTooEarly, http.StatusBadGateway, http.StatusServiceUnavailable:
-		return grpcUnavailable, exitTempFail
-	case http.StatusInsufficientStorage:
-		return grpcResourceExhausted, exitIOErr
-	}
-	switch {
-	case r.isZero():
-		return grpcOK, exitOK
+var codesByStatus = map[int]codes{
+	401: {16, 77}, 402: {7, 77}, 403: {7, 77}, 404: {5, 66}, 405: {12, 64}, 407: {16, 77}, 408: {4, 75},
+	409: {6, 73}, 410: {5, 66}, 412: {9, 65}, 413: {8, 65}, 416: {11, 65}, 423: {9, 65}, 424: {9, 65},
+	425: {14, 75}, 428: {9, 65}, 429: {8, 75}, 451: {7, 77}, 499: {1, 130},
+	501: {12, 69}, 502: {14, 75}, 503: {14, 75}, 504: {4, 75}, 507: {8, 74},
+}
+
+func (r Response) codes() codes {
+	switch c, listed := codesByStatus[r.Status]; {
+	case r.Status == http.StatusConflict && r.RetryAfter > 0:
+		return codes{10, 75}
+	case listed, r.isZero():
+		return c
 	case r.Status/100 == 4:
-		return grpcInvalidArgument, exitDataErr
+		return codes{3, 65}
 	default:
-		return grpcInternal, exitSoftware
+		return codes{13, 70}
 	}
 }
-
-// title returns the status text.
-func (r Response) title() string {
-	switch {
-	case r.Status == ending.StatusClientLeft:
-		return "Client Closed Request"
-	case r.Status < http.StatusInternalServerError:
-		return cmp.Or(http.StatusText(r.Status), "Client Error")
-	default:
-		return cmp.Or(http.StatusText(r.Status), "Server Error")
-	}
-}
-
-func (r Response) text() string { return cmp.Or(r.Message, r.title()) }

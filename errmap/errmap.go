@@ -3,13 +3,17 @@ package errmap
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
 	"github.com/prumo/prumo/internal/response"
+	"github.com/prumo/prumo/internal/upstream"
 )
 
 // A Response is what a caller is told about an error, over HTTP, over gRPC or on
@@ -54,6 +58,19 @@ func (r Response) isZero() bool {
 		len(r.Fields) == 0 && len(r.Header) == 0 && len(r.Extra) == 0
 }
 
+func (r Response) title() string {
+	switch {
+	case r.Status == ending.StatusClientLeft:
+		return "Client Closed Request"
+	case r.Status < http.StatusInternalServerError:
+		return cmp.Or(http.StatusText(r.Status), "Client Error")
+	default:
+		return cmp.Or(http.StatusText(r.Status), "Server Error")
+	}
+}
+
+func (r Response) text() string { return cmp.Or(r.Message, r.title()) }
+
 // A FieldError says what is wrong with one field of the input.
 //
 // Over HTTP, Field becomes a JSON pointer: "total" is sent as "#/total", with
@@ -72,8 +89,7 @@ type Mapper struct {
 	// The default is "internal error".
 	Internal string
 
-	// Logger gets each error in full. The default is whatever [slog.Default]
-	// returns at the time.
+	// Logger gets each error. The default is [slog.Default].
 	Logger *slog.Logger
 
 	// RequestID, if not nil, returns the id to put in problem documents, so that
@@ -92,29 +108,32 @@ type Mapper struct {
 	// Log, if not nil, is called with each log line, and Logger is not used. It
 	// can log the line with another level, message or attributes, or drop it.
 	Log func(context.Context, Line)
+
+	outage lineLimit
 }
 
 // Translate returns the response for err, without logging. For nil it returns
 // the zero Response. If no rule matches, it looks in err's tree for these, in
 // this order:
 //
-//	a Problem that Relay made public              what the upstream said
+//	a relayed Problem, an error of idempotency    its own response
 //	*http.MaxBytesError                           413
 //	a method RetryAfter() time.Duration, above 0  503, with that RetryAfter
 //	context.DeadlineExceeded                      504
-//	a Problem with status 429, 502 or 503         503
 //	a Problem with status 408 or 504              504
+//	a Problem with status 429, 502 or 503         503
 //	anything else                                 500, with the Internal message
 //
-// An upstream's Retry-After header gives the 503 only if its status is transient:
-// a 403 with Retry-After gives the 500.
-//
+// An upstream's Retry-After header gives the 503 only if its status is transient.
 // If a rule or [Relay] gives a 429 or 503 that has no RetryAfter, the error's
 // RetryAfter method fills it in.
 //
-// A bug in an error or a rule also gives the 500: a panic, a status out of
-// range, a typed nil in the tree, or a tree that has a cycle or more than
-// 100,000 errors.
+// If package retry reports that a call may have had its effect, and is not safe to
+// repeat, the error gives no 503 and no wait. Its response has the header
+// X-Outcome-Unknown, which stops the retries of a caller that uses package retry.
+//
+// A bug in an error or a rule gives the 500: a panic, a status out of range, a
+// typed nil in the tree, or a tree that has a cycle or more than 100,000 errors.
 func (m *Mapper) Translate(err error) Response {
 	if err == nil {
 		return Response{}
@@ -123,29 +142,18 @@ func (m *Mapper) Translate(err error) Response {
 	return resp
 }
 
-// Report logs err and returns the response for it. For nil it logs nothing, and
-// returns the zero Response.
+// Report logs err as a [Line] with ctx, and returns the response for it. For nil
+// it logs nothing, and returns the zero Response.
 //
-// The line is logged with ctx, at Error for a 5xx status and otherwise at Info.
-// [Line] lists its attributes.
-//
-// An overload can cause thousands of errors each second, so a refusal by a
-// shed.Gate is not logged, even if it is wrapped or matches a rule. Instead each
-// gate causes at most one Error line a second, with the message "overloaded" and
-// a count. If [errors.Join] combined a refusal with another failure, that error
-// is still logged, at Warn or below.
-//
-// The response is that of [Mapper.Translate], unless ctx was cancelled and no
-// rule matches. The cancellation is then the most likely cause of the error:
-//
-//	serve.Run cancelled ctx, at shutdown   503
-//	the deadline of ctx has passed         504
-//	otherwise, the caller left             499, "Client Closed Request"
+// The response is that of [Mapper.Translate], unless ctx has ended and no rule
+// matches. A cancellation explains any error, and gives 499, or 503 if serve.Run
+// is stopping. A deadline that has passed gives 504 for a timeout, a cancellation,
+// or an error that quotes the context's cause.
 func (m *Mapper) Report(ctx context.Context, err error) Response {
 	if err == nil {
 		return Response{}
 	}
-	c := call{ctx: ctx}
+	c := call{ctx: ctx, record: response.From(ctx)}
 	out := m.outcomeOf(c, err)
 	m.logRequest(c, out)
 	return out.resp
@@ -154,25 +162,28 @@ func (m *Mapper) Report(ctx context.Context, err error) Response {
 // Run calls op, and passes its error to [Mapper.Report]. It recovers a panic in
 // op, logs it with its stack, and returns the internal 500. If op succeeds, Run
 // returns the zero Response, whose Status is 0.
-//
-// Run does for a gRPC interceptor, a queue consumer or a background job what
-// [Mapper.Handler] does for HTTP.
 func (m *Mapper) Run(ctx context.Context, op func(context.Context) error) Response {
 	return m.Report(ctx, catch(func() error { return op(ctx) }))
 }
 
-// A call is the work that failed. Outside HTTP, w and r are nil.
+// A call is the work that failed.
 type call struct {
 	ctx    context.Context
-	record *response.Record
-	r      *http.Request
+	record *response.Record // nil outside HTTP
+	r      *http.Request    // nil except in Write
+
+	unwatched bool // the record was made after the handler had read the body
 }
 
-func (c call) ending() ending.Reason {
+func (c call) ending(err error) ending.Reason {
 	if c.r == nil {
 		return ending.OfCancellation(c.ctx)
 	}
-	return c.record.Ending(c.ctx)
+	reason := c.record.Ending(c.ctx)
+	if reason == ending.CallerLeft && c.unwatched && c.r.ContentLength != 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		return ending.SlowUpload
+	}
+	return reason
 }
 
 // An outcome is an error and how it was handled.
@@ -203,18 +214,32 @@ func (m *Mapper) translate(c call, err error) (resp Response, bug error) {
 		return m.internal(), bug
 	}
 
+	unknown, matched := outcomeUnknown(err), false
 	for i, rule := range m.Rules {
-		if resp, ok := rule(err); ok {
+		if resp, matched = rule(err); matched {
 			if !isErrorStatus(resp.Status) {
 				return m.internal(), fmt.Errorf("the rule at index %d gave status %d, want 400 to 599", i, resp.Status)
 			}
-			return complete(c, resp, err), nil
+			break
 		}
 	}
-	if resp, ok := builtin(c, err); ok {
-		return resp, nil
+	if !matched {
+		if resp, matched = builtin(c, err, unknown); !matched {
+			resp = m.internal()
+		}
 	}
-	return m.internal(), nil
+
+	if resp.Status == ending.StatusClientLeft && c.r != nil && c.ending(err) != ending.CallerLeft {
+		resp.Status = http.StatusServiceUnavailable // the client would read it
+	}
+	if unknown {
+		header := http.Header{upstream.UnknownHeader: {"true"}}
+		maps.Copy(header, resp.Header)
+		resp.Header = header
+	} else if resp.RetryAfter <= 0 && (resp.Status == http.StatusTooManyRequests || resp.Status == http.StatusServiceUnavailable) {
+		resp.RetryAfter = retryAfter(err, func(error) bool { return true })
+	}
+	return resp, nil
 }
 
 func (m *Mapper) internal() Response {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/internal/public"
 )
 
 func TestTranslate(t *testing.T) {
@@ -37,6 +38,8 @@ func TestTranslate(t *testing.T) {
 		{name: "a rule comes before the built-in cases", err: errors.Join(tooLarge, wait, context.DeadlineExceeded, errDuplicate), want: duplicate},
 		{name: "a rule that says no", rule: func(error) (resp, bool) { return duplicate, false }, err: errSecret, want: internal},
 
+		{name: "an error with its own response", err: errors.Join(context.DeadlineExceeded, &public.Error{Status: 409, Code: "c", Message: "m", Wait: 1}),
+			want: resp{Status: 409, Code: "c", Message: "m", RetryAfter: 1}},
 		{name: "too large", err: errors.Join(context.DeadlineExceeded, wait, tooLarge), want: resp{Status: 413}},
 		{name: "a hint", err: fmt.Errorf("x: %w", hinted{time.Second, context.DeadlineExceeded}), want: resp{Status: 503, RetryAfter: time.Second}},
 		{name: "the longest hint", err: errors.Join(hinted{}, hinted{wait: time.Hour}, wait), want: resp{Status: 503, RetryAfter: time.Hour}},
@@ -91,7 +94,6 @@ func TestTranslateDoesNotAllocate(t *testing.T) {
 		"an As rule":                    &invalid{"x"},
 		"an unknown error":              errSecret,
 		"an error that asks for a wait": hinted{wait: 1},
-		"a Problem":                     &errmap.Problem{Upstream: errmap.Response{Status: 504}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := errors.Join(errBusy, fmt.Errorf("x: %w", cause))

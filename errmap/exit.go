@@ -12,26 +12,25 @@ import (
 // prints the response's message to w with a line for each of its fields, and
 // returns the code to pass to [os.Exit]. For nil it prints nothing and returns 0.
 //
-// The log has the whole error. If the user must not see it, give the Mapper a
-// Logger that does not write to the terminal.
+// slog's default logger writes to standard error, so set Logger if the user must
+// not see the whole error.
 func (m *Mapper) Exit(ctx context.Context, w io.Writer, err error) int {
 	if err == nil {
-		return exitOK
+		return 0
 	}
 	c := call{ctx: ctx}
 	out := m.outcomeOf(c, err)
 	m.log(c, out, out.level(), "command failed")
 
-	resp := out.resp
-	fmt.Fprintln(w, printable(resp.text(), "\n\t"))
-	for _, f := range resp.Fields {
+	fmt.Fprintln(w, printable(out.resp.text(), "\n\t"))
+	for _, f := range out.resp.Fields {
 		line := f.Message
 		if f.Field != "" {
 			line = f.Field + ": " + line
 		}
 		fmt.Fprintln(w, " ", printable(line, ""))
 	}
-	return resp.ExitCode()
+	return out.resp.ExitCode()
 }
 
 // printable replaces the control characters that are not allowed: a message may

@@ -15,14 +15,12 @@ func (m *Mapper) Handler(h func(http.ResponseWriter, *http.Request) error) http.
 	}))
 }
 
-// Recover returns a handler that runs next and answers a panic with the
-// internal 500. Rules do not apply to the panic's value. The log gets the value
-// under "error", and the stack under "stack". A panic with
-// [http.ErrAbortHandler] asks the server to drop the connection, so it passes
-// through and is not logged.
+// Recover returns a handler that runs next and answers a panic with the internal
+// 500. Rules do not apply to the panic's value. A panic with
+// [http.ErrAbortHandler] passes through, and is not logged.
 //
-// Recover also wraps the ResponseWriter, so that [Mapper.Write] can tell whether
-// the response has started.
+// If the request ends early and next returns without finishing its response,
+// Recover passes that to [Mapper.Write] as an error.
 func (m *Mapper) Recover(next http.Handler) http.Handler {
 	write := m.Write
 	return response.Wrap(func(w *response.Writer, r *http.Request) {
@@ -42,48 +40,38 @@ func (m *Mapper) Recover(next http.Handler) http.Handler {
 
 // Write logs err as [Mapper.Report] does, and sends the response as an RFC 9457
 // problem document that may not be cached, or through [Mapper.Encode]. For nil
-// it does nothing. Call it on the handler's own goroutine.
+// it does nothing. If the request ended early and no rule matches, the status is:
 //
-// net/http cancels a request's context in the same way for several causes. Write
-// also looks at the error and the connection to tell them apart. If no rule
-// matches, the status is:
-//
-//	the client disconnected, or WriteTimeout cut it off   499
-//	reading the request's body timed out                  408
-//	the context was cancelled, but the client is there    503
-//
-// The 503 happens when the server's BaseContext ends, for example, and Write may
-// take 100 ms to confirm it. A 499 is not sent: only logs and outer middleware see
-// it. If a rule gives 499 while the client is still there, the status is 503.
+//	the client left, or stopped reading                 499, for logs and metrics only
+//	the body was too slow, too large, or broken         408, 413, 400
+//	the context was cancelled, but the client is there  503
 //
 // Write removes the headers that describe the body which the handler meant to
-// send, such as ETag and Content-Disposition. Other headers stay, such as
-// WWW-Authenticate and Set-Cookie. If w is the writer of [Mapper.Handler] or
-// [Mapper.Recover], the body headers that outer middleware had set are restored.
-// With any other writer, Write cannot know who set them. It then keeps only
-// Content-Encoding, which compression middleware needs.
+// send, such as ETag. Other headers stay, such as Set-Cookie.
 //
-// Inside Handler or Recover, Write also knows if the response has already
-// started. It then logs the error with "aborted", and panics with
-// [http.ErrAbortHandler]. The server drops the connection, so the client gets a
-// read error and cannot mistake half a body for a whole one.
+// If the response has started, Write panics with [http.ErrAbortHandler], so that
+// the client's read fails. It can know that only inside middleware of this
+// module, such as [Mapper.Recover].
 func (m *Mapper) Write(w http.ResponseWriter, r *http.Request, err error) {
-	if err != nil {
-		m.write(w, r, err, m.Encode != nil)
-	}
-}
-
-func (m *Mapper) write(w http.ResponseWriter, r *http.Request, err error, encode bool) {
-	near := response.Of(w, r)
-	if near == nil { // no middleware has made the record
-		response.Wrap(func(w *response.Writer, r *http.Request) { m.write(w, r, err, encode) }).ServeHTTP(w, r)
+	if err == nil {
 		return
 	}
-	c := call{r.Context(), near.Record, r}
+	if response.Of(w, r) != nil {
+		m.write(w, call{ctx: r.Context(), r: r}, err, m.Encode != nil)
+		return
+	}
+	response.Wrap(func(w *response.Writer, r *http.Request) {
+		m.write(w, call{ctx: r.Context(), r: r, unwatched: true}, err, m.Encode != nil)
+	}).ServeHTTP(w, r)
+}
+
+func (m *Mapper) write(w http.ResponseWriter, c call, err error, encode bool) {
+	r, near := c.r, response.Of(w, c.r)
+	c.record = near.Record
 	out := m.outcomeOf(c, err)
 	out.aborted = near.Started()
 	var extra []byte
-	if !encode {
+	if !encode && len(out.resp.Extra) > 0 {
 		extra, out.extraErr = encodeExtra(out.resp.Extra)
 	}
 	m.logRequest(c, out)
@@ -103,12 +91,65 @@ func (m *Mapper) write(w http.ResponseWriter, r *http.Request, err error, encode
 	}
 	near.NoteProblem()
 	setHeaders(w, r, resp)
-	writeDocument(w, resp, m.requestID(r), extra)
+	var id string
+	if m.RequestID != nil {
+		id = m.RequestID(c.ctx)
+	}
+	writeDocument(w, resp, id, extra)
 }
 
-func (m *Mapper) requestID(r *http.Request) string {
-	if m.RequestID == nil {
-		return ""
+// The errors that [Mapper.Mux] reports. With no rule, ErrNoRoute is a 404 and
+// ErrWrongMethod is a 405. A rule can add a message or a code.
+var (
+	ErrNoRoute     error = &routeError{http.StatusNotFound, "no route matches the path"}
+	ErrWrongMethod error = &routeError{http.StatusMethodNotAllowed, "no route matches the method"}
+)
+
+type routeError struct {
+	status int
+	text   string
+}
+
+func (e *routeError) Error() string            { return e.text }
+func (e *routeError) publicResponse() Response { return Response{Status: e.status} }
+
+// Mux returns a handler that serves mux, but passes the mux's own 404 and 405
+// to [Mapper.Write], as [ErrNoRoute] and [ErrWrongMethod]. The Allow header,
+// redirects, and whatever a registered handler writes stay as they are.
+//
+// A mux that is nested in another needs its own call of Mux.
+func (m *Mapper) Mux(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := mux.Handler(r); pattern != "" {
+			mux.ServeHTTP(w, r) // only this sets the request's pattern and path values
+			return
+		}
+		unrouted := &unroutedWriter{ResponseWriter: w}
+		mux.ServeHTTP(unrouted, r)
+		m.Write(w, r, unrouted.err)
+	})
+}
+
+// An unroutedWriter intercepts a 404 or 405, and passes a redirect on.
+type unroutedWriter struct {
+	http.ResponseWriter
+	err error
+}
+
+func (w *unroutedWriter) WriteHeader(status int) {
+	switch status {
+	case http.StatusNotFound:
+		w.err = ErrNoRoute
+	case http.StatusMethodNotAllowed:
+		w.err = ErrWrongMethod
+	default:
+		w.ResponseWriter.WriteHeader(status)
 	}
-	return m.RequestID(r.Context())
+}
+
+func (w *unroutedWriter) Write(p []byte) (int, error) {
+	if w.err != nil {
+		return len(p), nil //nolint:nilerr // w.err is not a failure to write
+	}
+	return w.ResponseWriter.Write(p)
 }

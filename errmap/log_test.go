@@ -9,9 +9,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -24,6 +26,9 @@ import (
 func TestReport(t *testing.T) {
 	here, left := t.Context(), cancelled(t)
 	late, cancel := context.WithTimeout(here, 0)
+	defer cancel()
+	timeIsUp := errors.New("time is up")
+	lateWithCause, cancel := context.WithTimeoutCause(here, 0, timeIsUp)
 	defer cancel()
 	stopped, stop := context.WithCancelCause(here)
 	stop(ending.ErrShutdown)
@@ -47,8 +52,11 @@ func TestReport(t *testing.T) {
 		{"a deadline is no hang-up", late, context.DeadlineExceeded, 504, slog.LevelError, nil},
 		{"cancelled at its deadline", cancelledLate, context.Canceled, 504, slog.LevelError, nil},
 		{"a bug after the deadline", late, errSecret, 500, slog.LevelError, nil},
-		{"a socket's timeout after the deadline", late, os.ErrDeadlineExceeded, 500, slog.LevelError, nil},
-		{"a cancellation after the deadline", late, context.Canceled, 500, slog.LevelError, nil},
+		{"a socket's timeout after the deadline", late, os.ErrDeadlineExceeded, 504, slog.LevelError, nil},
+		{"a cancellation after the deadline", late, context.Canceled, 504, slog.LevelError, nil},
+		{"the cause of the deadline", lateWithCause, &url.Error{Op: "Get", URL: "/", Err: timeIsUp}, 504, slog.LevelError, nil},
+		{"the deadline as text", late, errors.New("query: " + context.DeadlineExceeded.Error()), 504, slog.LevelError, nil},
+		{"a socket's timeout before the deadline", here, os.ErrDeadlineExceeded, 500, slog.LevelError, nil},
 		{"cancelled by a shutdown", stopped, context.Canceled, 503, slog.LevelError, nil},
 	}
 	for _, tt := range tests {
@@ -167,7 +175,7 @@ func TestLogHookReplacesTheLogger(t *testing.T) {
 		{"a panic", func(m *errmap.Mapper) {
 			m.Handler(func(http.ResponseWriter, *http.Request) error { panic("boom") }).ServeHTTP(httptest.NewRecorder(), get())
 		}, "ERROR request failed 500 panic: boom [error status stack]", true},
-		{"an overload", func(m *errmap.Mapper) { m.Report(t.Context(), refusal(3)) }, "ERROR overloaded 503 refused [error status refused]", false},
+		{"an overload", func(m *errmap.Mapper) { m.Report(t.Context(), refusal(3)) }, "ERROR overloaded 503 refused [error status refused gate reason]", false},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -231,12 +239,70 @@ func TestOnlyRefusalsWithACountAreLogged(t *testing.T) {
 	}
 }
 
-func TestErrorJoinedToARefusalIsLogged(t *testing.T) {
+func (refusal) Gate() string   { return "orders" }
+func (refusal) Reason() string { return "queue-full" }
+
+func TestOverloadedLineSaysWhere(t *testing.T) {
 	m, log := newMapper()
-	err := fmt.Errorf("x: %w", errors.Join(refusal(0), errSecret))
-	m.Report(t.Context(), err)
-	if line := log.only(t); line["level"] != slog.LevelWarn || fmt.Sprint(line["error"]) != err.Error() {
-		t.Errorf("logged %v, want the whole error at Warn", line)
+	mux := http.NewServeMux()
+	mux.Handle("GET /", m.Handler(func(http.ResponseWriter, *http.Request) error { return refusal(1) }))
+	mux.ServeHTTP(httptest.NewRecorder(), get())
+	if line := log.only(t); line["gate"] != "orders" || line["reason"] != "queue-full" || line["route"] != "GET /" {
+		t.Errorf("logged %v, want the gate, the reason and the route", line)
+	}
+}
+
+func TestFailureJoinedToAnOverloadIsAlwaysLogged(t *testing.T) {
+	unavailable := &errmap.Problem{Upstream: errmap.Response{Status: 503}}
+	for name, tt := range map[string]struct {
+		err   error
+		level slog.Level
+	}{
+		"Join":                     {fmt.Errorf("x: %w", errors.Join(refusal(0), errSecret)), slog.LevelWarn},
+		"Errorf":                   {fmt.Errorf("%w; rollback failed: %w", refusal(0), errSecret), slog.LevelWarn},
+		"another library's list":   {list{errSecret, nil, refusal(0)}, slog.LevelWarn},
+		"an unavailable upstream":  {fmt.Errorf("%w; rollback failed: %w", unavailable, errSecret), slog.LevelError},
+		"a loop that gave up, too": {errors.Join(hinted{time.Second, errBusy}, errSecret), slog.LevelError},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, log := newMapper()
+			for range 100 {
+				m.Report(t.Context(), tt.err)
+			}
+			if len(log.lines) != 100 || log.lines[99]["level"] != tt.level || fmt.Sprint(log.lines[99]["error"]) != tt.err.Error() {
+				t.Errorf("logged %d lines, want 100 with the whole error at %v", len(log.lines), tt.level)
+			}
+		})
+	}
+}
+
+func TestOutageOfAnotherServiceLogsAFewLinesWithACount(t *testing.T) {
+	for name, err := range map[string]error{
+		"its 503":             &errmap.Problem{Upstream: errmap.Response{Status: 503}},
+		"its 504":             &errmap.Problem{Upstream: errmap.Response{Status: 504}},
+		"a loop that gave up": fmt.Errorf("x: %w", hinted{time.Second, list{errBusy, errSecret}}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m, log := newMapper()
+				levels := map[slog.Level]int{}
+				hooked := &errmap.Mapper{Log: func(_ context.Context, line errmap.Line) { levels[line.Level]++ }}
+				const failures = 301 // the last begins the fourth second
+				for range failures {
+					m.Report(t.Context(), err)
+					hooked.Report(t.Context(), err)
+					time.Sleep(10 * time.Millisecond)
+				}
+				total := int64(len(log.lines))
+				for _, line := range log.lines {
+					skipped, _ := line["skipped"].(int64)
+					total += skipped
+				}
+				if len(log.lines) != 16 || total != failures || levels[slog.LevelError] != 16 || levels[slog.LevelDebug] != failures-16 {
+					t.Errorf("%d lines count %d failures, and Log got %v; want 16 and %d", len(log.lines), total, levels, failures)
+				}
+			})
+		})
 	}
 }
 

@@ -213,9 +213,14 @@ func TestProblemText(t *testing.T) {
 		{"a whole document", `{"code":"gone","detail":"no p1","request_id":"r1"}`, prefix + `: code "gone", detail "no p1", request id "r1"`},
 		{"control characters", `{"detail":"a\nlevel=ERROR \u001b[2J"}`, prefix + `: detail "a\nlevel=ERROR \x1b[2J"`},
 		{"a long detail", `{"detail":"` + strings.Repeat("é", 5000) + `"}`, prefix + `: detail "` + strings.Repeat("é", 1000) + `"`},
-		{"a detail that quotes the URL", `{"message":"Route GET:/hooks/hunter2?token=hunter2 not found"}`, prefix + `: detail "Route GET:...?... not found"`},
+		{"a detail that quotes the URL", `{"message":"Route GET:/hooks/hunter2?token=hunter2 not found"}`, prefix + `: detail "Route GET:...?token=... not found"`},
 		{"the path without its slash", `{"detail":"No static resource hooks/hunter2."}`, prefix + `: detail "No static resource ...."`},
 		{"the password", `{"detail":"ana:hunter2 is unknown"}`, prefix + `: detail "ana:... is unknown"`},
+		{"only the key", `{"detail":"hunter2 has expired"}`, prefix + `: detail "... has expired"`},
+		{"plain text", "currency must be BRL\n", prefix + `: body "currency must be BRL"`},
+		{"JSON of another shape", `{"fault":{"why":"no p1"}}`, prefix + `: body "{\"fault\":{\"why\":\"no p1\"}}"`},
+		{"a page that quotes the URL", "<p>\n/hooks/hunter2?token=hunter2</p>", prefix + `: body "<p>\n...?token=...>"`},
+		{"a long page", strings.Repeat("é", 5000), prefix + `: body "` + strings.Repeat("é", 300) + `"`},
 		{"a body that is too large", strings.Repeat(" ", 1<<20), prefix + " (the body is over 256 KiB)"},
 	}
 	for _, tt := range tests {
@@ -232,7 +237,7 @@ func TestProblemTextLeavesOutEachFormOfTheQuery(t *testing.T) {
 		t.Run(quoted, func(t *testing.T) {
 			resp := upstreamResponse(400, strings.NewReader(`{"detail":"no orders for `+quoted+`"}`))
 			resp.Request = httptest.NewRequest(http.MethodGet, "/orders?z=1&key=a%2Fb+c", nil)
-			if got := readProblem(t, resp).Error(); strings.Contains(got, "key=") || !strings.Contains(got, "no orders for") {
+			if got := readProblem(t, resp).Error(); strings.Contains(got, "key=a") || !strings.Contains(got, "no orders for") {
 				t.Errorf("Error() = %s, want the detail without the query", got)
 			}
 		})
@@ -276,6 +281,62 @@ func TestRelay(t *testing.T) {
 			m, _ := newMapper()
 			if diff := cmp.Diff(tt.want, m.Translate(tt.err)); diff != "" {
 				t.Errorf("Translate (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestRelayedProblemKeepsItsMeaningAndNoSecret(t *testing.T) {
+	type resp = errmap.Response
+	const challenge = `Bearer realm="stock", error="invalid_token"`
+	for _, tt := range []struct {
+		name, body string
+		want       resp
+	}{
+		{"a quoted URL", `{"detail":"bad call to http://ana:pw@stock/v1/reserve?api_key=K&sku=p1"}`, resp{Status: 422, Message: "bad call to http://...@stock...?api_key=...&sku=..."}},
+		{"a field that quotes the query", `{"title":"no p1","errors":[{"pointer":"#/a","detail":"api_key=K is old"}]}`,
+			resp{Status: 422, Message: "no p1", Fields: []errmap.FieldError{{"a", "api_key=... is old"}}}},
+		{"a body with no message", "K", resp{Status: 422}},
+		{"a type from the root", `{"type":"/problems/stock"}`, resp{Status: 422, Type: "http://stock/problems/stock"}},
+		{"a type beside the path", `{"type":"gone"}`, resp{Status: 422, Type: "http://stock/v1/gone"}},
+		{"a type that is a fragment", `{"type":"#gone"}`, resp{Status: 422, Type: "http://stock/v1/reserve#gone"}},
+		{"a 401", `{}`, resp{Status: 401, Header: http.Header{"Www-Authenticate": {challenge}}}},
+		{"a 405", `{}`, resp{Status: 405, Header: http.Header{"Allow": {"GET"}}}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			r := upstreamResponse(tt.want.Status, strings.NewReader(tt.body))
+			r.Request = httptest.NewRequest(http.MethodPost, "http://ana:pw@stock/v1/reserve?api_key=K&sku=p1", nil)
+			r.Header = http.Header{"Content-Type": {"application/problem+json"}, "Www-Authenticate": {challenge}, "Allow": {"GET"}}
+			got := new(errmap.Mapper).Translate(errmap.Relay(errmap.ReadProblem(r), tt.want.Status))
+			if diff := cmp.Diff(tt.want, got); diff != "" {
+				t.Errorf("Translate (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestUnknownOutcomeNeverInvitesARetry(t *testing.T) {
+	unknown := func(status int) error {
+		r := upstreamResponse(status, http.NoBody)
+		r.Header = http.Header{"X-Outcome-Unknown": {"true"}, "Retry-After": {"1"}}
+		return errmap.ReadProblem(r)
+	}
+	for name, tt := range map[string]struct {
+		err    error
+		status int
+	}{
+		"a 503":               {unknown(503), 500},
+		"a 504":               {unknown(504), 504},
+		"a loop that gave up": {hinted{time.Second, unknown(502)}, 500},
+		"a relayed 503":       {errmap.Relay(unknown(503), 503), 503},
+		"under a rule":        {errors.Join(errDuplicate, unknown(500)), 409},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, _ := newMapper()
+			w := httptest.NewRecorder()
+			m.Write(w, get(), tt.err)
+			if h := w.Header(); w.Code != tt.status || h.Get("X-Outcome-Unknown") == "" || h.Get("Retry-After") != "" {
+				t.Errorf("got %d %v, want %d with X-Outcome-Unknown and no Retry-After", w.Code, h, tt.status)
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/redact"
 	"github.com/prumo/prumo/internal/response"
 )
 
@@ -31,14 +32,9 @@ type Access struct {
 	// Status is the status that was sent, except in these cases:
 	//
 	//	101  the connection was hijacked, and no status was written
-	//	499  the client disconnected, and the handler returned without writing,
-	//	     or errmap stopped the response for that reason
+	//	499  the response was given up, because the client left
 	//	500  the handler panicked, whatever it had sent
 	//	0    the handler aborted before it sent a status
-	//
-	// A deadline or a shutdown never gives 499. An upload that timed out gives 499
-	// only if the handler ignores the read error and outer middleware has replaced
-	// the request's Body.
 	Status int
 
 	// Bytes is the size of the response body that was written.
@@ -50,8 +46,8 @@ type Access struct {
 
 	// Level is the level of the default access line:
 	//
-	//	Warn   a 5xx status with Shed, the 503 of serve.Ready during a stop,
-	//	       or an abort with a Status below 499
+	//	Warn   an abort, unless the client left; or a 5xx that an overload, an
+	//	       unavailable service, a stop or a hurried caller explains
 	//	Error  a panic, or any other 5xx status
 	//	Info   anything else
 	Level slog.Level
@@ -136,7 +132,7 @@ func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, s
 		slog.Duration("duration", a.Duration),
 	)
 	if a.Panic != nil {
-		attrs = append(attrs, slog.String("panic", fmt.Sprint(a.Panic)))
+		attrs = append(attrs, slog.String("panic", redact.URLs(fmt.Sprint(a.Panic))))
 	}
 	if a.Aborted {
 		attrs = append(attrs, slog.Bool("aborted", true))
@@ -149,12 +145,12 @@ func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, s
 	_ = h.Handle(ctx, line)
 }
 
-// pathOf returns the decoded path, or the escaped one if that is not UTF-8.
+// pathOf returns the decoded path, unless that is not UTF-8.
 func pathOf(r *http.Request) string {
 	if utf8.ValidString(r.URL.Path) {
-		return r.URL.Path
+		return redact.URLs(truncate(r.URL.Path)) // it may be that of a proxy, with a URL in it
 	}
-	return r.URL.EscapedPath()
+	return redact.URLs(truncate(r.URL.EscapedPath()))
 }
 
 // truncate limits what a client can put in the log. It never splits a character.

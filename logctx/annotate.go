@@ -3,26 +3,24 @@ package logctx
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 )
 
 // Annotate adds attributes to the access line of the request that ctx belongs
 // to, so that code deep in a handler can say, for example, who the user was.
-// The arguments are as for [With]. It may be called from any goroutine. It has
-// no effect after the line is written, or outside [Middleware] and
-// [CollectAnnotations].
+// The arguments are as for [With]. It may be called from any goroutine, and has
+// no effect outside [Middleware] and [CollectAnnotations].
 //
 // Annotating a key again replaces its value. Of the access line's own attributes,
-// only "route" can be replaced: that is how a router other than
-// [net/http.ServeMux] reports its route. An annotation with another of those keys,
-// such as "status", is ignored.
+// only "route" can be replaced, for a router that does not set the request's Pattern.
 func Annotate(ctx context.Context, args ...any) {
 	a := scopeOf(ctx).annotations
 	if a == nil {
 		return
 	}
-	attrs := argsToAttrs(args)
+	attrs := redactStrings(argsToAttrs(args))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.attrs = a.attrs.with(attrs)
@@ -54,11 +52,37 @@ func (a *annotations) list() []slog.Attr {
 	return slices.Clone(a.attrs.all())
 }
 
-// take returns the attributes without copying them, and empties a.
-func (a *annotations) take() []slog.Attr {
+// RecordRoute returns a handler that runs mux, and then reports the pattern that
+// matched, or "", to [Middleware]. Put it directly around a mux that gets a copy of
+// the request, as it does from [http.StripPrefix].
+//
+// If several calls are nested, the innermost wins. A route given to [Annotate] wins
+// over all of them.
+func RecordRoute(mux http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a := scopeOf(r.Context()).annotations; a != nil {
+			defer func() { a.recordRoute(r.Pattern) }()
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// recordRoute keeps the first route that it is given. That is the innermost,
+// because inner handlers return first.
+func (a *annotations) recordRoute(pattern string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	attrs := a.attrs.all()
-	a.attrs = attrList{}
-	return attrs
+	if a.route == nil {
+		a.route = &pattern
+	}
+}
+
+// routeOr returns the recorded route, or else pattern.
+func (a *annotations) routeOr(pattern string) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.route != nil {
+		return *a.route
+	}
+	return pattern
 }

@@ -1,6 +1,7 @@
 package logctx
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -28,12 +29,7 @@ type Options struct {
 	Extract func(context.Context) []slog.Attr
 }
 
-func (o *Options) idKey() string {
-	if o.IDKey == "" {
-		return defaultIDKey
-	}
-	return o.IDKey
-}
+func (o *Options) idKey() string { return cmp.Or(o.IDKey, defaultIDKey) }
 
 // NewHandler returns a handler that adds the context's id and attributes to
 // each record and passes it to next. A nil opts means the zero [Options].
@@ -49,6 +45,9 @@ func (o *Options) idKey() string {
 //
 // The handler cannot see the groups and attributes that next already has. So
 // call NewHandler first, and the logger's With and WithGroup afterwards.
+//
+// An attribute that is an error or a *url.URL loses the credentials and the query
+// values of any URL in it.
 //
 // If next is a handler from this package, or wraps one, nothing is added twice.
 // Options that are set here override the inner ones, and both Extract functions

@@ -16,24 +16,18 @@ import (
 // program can run at Info and still log the Debug lines of work that fails.
 //
 // Call release when the work ends: it discards the held lines and ends the hold.
-// If ctx already has a hold, Hold shares it and release does nothing. For a
-// separate hold, use [HoldApart].
+// If ctx already has a hold, Hold shares it and release does nothing.
 //
-// Only the latest 256 lines are kept, whatever their size. If older ones were
-// dropped, a Warn line comes first, with their number under the key "dropped".
+// Only the latest 256 lines are kept. If older ones were dropped, a Warn line comes
+// first, with their number under the key "dropped". An Error waits for a flush that
+// another goroutine has started, unless that writes nothing for a second.
 //
-// A held line's values are read when it is logged: a [slog.LogValuer] is
-// resolved, and a map or slice is copied one level deep. Pointers are followed
-// only when the line is written. So do not log a pointer to data that will
-// change: the line would show the new value, and could cause a data race.
+// A held line's values are read when it is logged, as by [With], and URLs in its
+// text lose their credentials and query values. Pointers are followed only when the
+// line is written, so do not log a pointer to data that will change.
 //
-// Held lines go to the wrapped handler's Handle method, although they are below
-// its level. A handler that checks the level there, as [slog.MultiHandler] does,
-// drops them. Set its outputs to Debug, and set [Options.Level].
-//
-// An Error waits for a flush that another goroutine has started, unless that
-// flush writes nothing for a second. Lines may then be out of order, but none
-// is dropped.
+// A handler that checks the level in its Handle method, as [slog.MultiHandler]
+// does, drops held lines. Set its outputs to Debug, and set [Options.Level].
 func Hold(ctx context.Context) (_ context.Context, release func()) {
 	if scopeOf(ctx).hold.active() {
 		return ctx, func() {}

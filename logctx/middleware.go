@@ -12,11 +12,10 @@ import (
 )
 
 // Middleware gives each HTTP request an id and logs one access line for it.
-// The zero value is ready to use.
+// The zero value is ready to use, and safe on a public port.
 type Middleware struct {
 	// Logger writes the access lines, which have the id whether or not its
-	// handler comes from [NewHandler]. The default is whatever [slog.Default]
-	// returns at the time.
+	// handler comes from [NewHandler]. The default is [slog.Default].
 	Logger *slog.Logger
 
 	// Header names the request and response header that carries the id.
@@ -27,9 +26,8 @@ type Middleware struct {
 	// from the request, and logged.
 	OmitResponseHeader bool
 
-	// Distrust ignores the id and the trace headers that clients send. Set it on
-	// public endpoints, where clients could forge request ids. The headers stay
-	// in the request, so a reverse proxy should delete them itself.
+	// Distrust ignores the id and the trace headers that clients send, even valid
+	// ones, so that every request starts with an id of its own.
 	Distrust bool
 
 	// HoldDebug runs each request under [Hold].
@@ -40,12 +38,8 @@ type Middleware struct {
 	// is set. A 5xx status, a panic and an abort are always logged.
 	Quiet func(*http.Request) bool
 
-	// Log, if not nil, is called in place of writing the access line: once for
-	// each request that Quiet does not skip, whatever the logger's level, and
-	// for panics and aborts too. It runs on the request's goroutine.
-	//
-	// The context has the request's id, and its hold under HoldDebug. So a line
-	// logged with it at Error writes the held lines, as [Flush] does.
+	// Log, if not nil, is called in place of writing the access line, whatever the
+	// logger's level. Its context has the request's id, and its hold.
 	Log func(context.Context, Access)
 }
 
@@ -56,9 +50,8 @@ type Middleware struct {
 // context, the request header if it was sent once, and [NewID]. If the request
 // has a valid W3C traceparent header, its lines also get a trace_id.
 //
-// The response has the id in its header, once. Values that next appends to that
-// header are removed, such as a backend's id that a reverse proxy copies. To
-// send another value, next can set or delete the header.
+// The response has the id in its header, once: a backend's id that a reverse proxy
+// appends is removed.
 //
 // The access line has the message "request", the level [Access.Level], and these
 // attributes, followed by any from [Annotate]. [Access] defines their values.
@@ -66,9 +59,8 @@ type Middleware struct {
 //	method, path, route, status, bytes, duration  always
 //	panic, aborted, shed                          when they apply
 //
-// The route is read from the request that next was given. Middleware that copies
-// the request, as [http.TimeoutHandler] does, hides the route. Put it inside the
-// mux, or use [RecordRoute].
+// If the request ends early and next returns without writing, Wrap answers with an
+// error status, such as 504.
 func (m Middleware) Wrap(next http.Handler) http.Handler {
 	m.Header = http.CanonicalHeaderKey(cmp.Or(m.Header, defaultHeader))
 	return response.Wrap(func(w *response.Writer, outer *http.Request) {
@@ -85,7 +77,7 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 		}
 
 		x.request = *outer.WithContext(ctx)
-		a := Access{Request: &x.request, Method: truncate(outer.Method), Path: truncate(pathOf(outer)), Panic: errGoexit}
+		a := Access{Request: &x.request, Method: truncate(outer.Method), Path: pathOf(outer), Panic: errGoexit}
 		start := time.Now()
 		defer func() {
 			v := recover()
@@ -98,7 +90,7 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 				x.request.Pattern = route
 			}
 			response.CopyBack(outer, &x.request)
-			m.log(ctx, a, x.annotations.take(), start)
+			m.log(ctx, a, x.annotations.list(), start)
 			if v != nil {
 				panic(v)
 			}
@@ -131,9 +123,10 @@ func (x *exchange) Value(key any) any {
 // newScope returns a new scope for r, with its id and its trace.
 func (m *Middleware) newScope(r *http.Request) scope {
 	s := *scopeOf(r.Context())
+	s.received = received{r.Header[m.Header], r.Header[traceparentHeader]}
 	if !m.Distrust {
 		if !ValidID(s.id) {
-			s.id = onlyValue(r.Header[m.Header])
+			s.id = onlyValue(s.received.id)
 		}
 		if s.trace.parent == "" {
 			s.trace = readTrace(r.Header)

@@ -1,9 +1,13 @@
 package logctx
 
 import (
+	"fmt"
 	"log/slog"
+	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/prumo/prumo/internal/redact"
 )
 
 // Redact returns a function for [slog.HandlerOptions.ReplaceAttr] that prints
@@ -23,4 +27,47 @@ func Redact(keys ...string) func(groups []string, a slog.Attr) slog.Attr {
 		}
 		return a
 	}
+}
+
+// mayHaveURL reports whether v is one that [withoutSecrets] looks at.
+func mayHaveURL(v slog.Value) bool {
+	if v.Kind() != slog.KindAny {
+		return false
+	}
+	switch v.Any().(type) {
+	case *redact.Error:
+		return false
+	case error, *url.URL:
+		return true
+	}
+	return false
+}
+
+// withoutSecrets replaces an error or a URL that has credentials or a query.
+func withoutSecrets(x any) any {
+	if !mayHaveURL(slog.AnyValue(x)) {
+		return x
+	}
+	text := fmt.Sprint(x) // it survives a nil pointer
+	clean := redact.URLs(text)
+	if clean == text {
+		return x
+	}
+	if err, ok := x.(error); ok {
+		return &redact.Error{Text: clean, Err: err}
+	}
+	return clean
+}
+
+// redactStrings changes a snapshot in place.
+func redactStrings(attrs []slog.Attr) []slog.Attr {
+	for i, a := range attrs {
+		switch a.Value.Kind() {
+		case slog.KindString:
+			attrs[i].Value = slog.StringValue(redact.URLs(a.Value.String()))
+		case slog.KindGroup:
+			redactStrings(a.Value.Group())
+		}
+	}
+	return attrs
 }

@@ -1,7 +1,13 @@
 package logctx_test
 
 import (
+	"context"
+	"io"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/prumo/prumo/logctx"
@@ -32,6 +38,39 @@ func TestRedact(t *testing.T) {
 				return without("time", "level", "msg")(groups, redact(groups, a))
 			}})).Info("m", tt.attr)
 			log.want(t, tt.want)
+		})
+	}
+}
+
+func TestURLsLoseTheirSecrets(t *testing.T) {
+	const link = "https://ana:hunter2@stock/reserve?api_key=hunter2"
+	u, _ := url.Parse(link)
+	err := &url.Error{Op: "Get", URL: link, Err: io.EOF}
+	type logger = *slog.Logger
+	for name, do := range map[string]func(context.Context, logger){
+		"an error":            func(ctx context.Context, l logger) { l.InfoContext(ctx, "m", "err", err) },
+		"a URL in a group":    func(ctx context.Context, l logger) { l.WithGroup("g").InfoContext(ctx, "m", slog.Group("h", "url", u)) },
+		"Logger.With":         func(ctx context.Context, l logger) { l.With("err", err).InfoContext(ctx, "m") },
+		"With":                func(ctx context.Context, l logger) { l.InfoContext(logctx.With(ctx, "url", u), "m") },
+		"a held message":      func(ctx context.Context, l logger) { l.DebugContext(ctx, "calling "+link) },
+		"a held string":       func(ctx context.Context, l logger) { l.DebugContext(ctx, "m", slog.Group("g", "url", link)) },
+		"an annotation":       func(ctx context.Context, _ logger) { logctx.Annotate(ctx, "url", link) },
+		"the text of a panic": func(context.Context, logger) { panic("cannot reach " + link) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log logBuffer
+			l := log.logger(nil)
+			h := logctx.Middleware{Logger: l, HoldDebug: true}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				do(r.Context(), l)
+				w.WriteHeader(http.StatusInternalServerError)
+			}))
+			func() {
+				defer func() { _ = recover() }()
+				h.ServeHTTP(httptest.NewRecorder(), get("/fetch/a%3Fkey=hunter2?key=hunter2"))
+			}()
+			if got := log.String(); strings.Contains(got, "hunter2") || !strings.Contains(got, "stock/reserve?api_key=...") {
+				t.Errorf("want the URL without its secrets:\n%s", got)
+			}
 		})
 	}
 }

@@ -2,11 +2,11 @@ package logctx
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 )
 
 // The headers of https://www.w3.org/TR/trace-context/, and their size limits.
-// The specification lets a service ignore oversized ones.
 const (
 	traceparentHeader = "Traceparent"
 	tracestateHeader  = "Tracestate"
@@ -26,10 +26,28 @@ func readTrace(h http.Header) trace {
 		return trace{}
 	}
 	state := strings.Join(h[tracestateHeader], ",")
+	if len(state) > maxTracestate {
+		state = cutTracestate(state)
+	}
 	if !validHeaderValue(state, maxTracestate) {
 		state = ""
 	}
 	return trace{parent, state}
+}
+
+// cutTracestate removes whole entries, as the specification asks: those over 128
+// bytes first, and then those at the end.
+func cutTracestate(state string) string {
+	entries, excess := strings.Split(state, ","), len(state)-maxTracestate
+	for _, longerThan := range []int{128, 0} {
+		for i := len(entries) - 1; i >= 0 && excess > 0; i-- {
+			if len(entries[i]) > longerThan {
+				excess -= len(entries[i]) + len(",")
+				entries[i] = ""
+			}
+		}
+	}
+	return strings.Join(slices.DeleteFunc(entries, func(entry string) bool { return entry == "" }), ",")
 }
 
 // validTraceparent checks the form version-traceid-parentid-flags. A version

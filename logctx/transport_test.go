@@ -3,6 +3,7 @@ package logctx_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +35,7 @@ func traced(parent string, state ...string) (ctx context.Context) {
 func TestTransport(t *testing.T) {
 	type header = http.Header
 	withID := func(id string) context.Context { return logctx.WithID(t.Context(), id) }
+	long := strings.Repeat("x", 200)
 	both := logctx.WithID(traced(traceparent, "a=1"), "r1")
 	tests := []struct {
 		name       string
@@ -55,7 +57,11 @@ func TestTransport(t *testing.T) {
 		{name: "a state already set", ctx: both, have: header{"Tracestate": {"own"}}, want: header{"X-Request-Id": {"r1"}, "Tracestate": {"own"}}},
 		{name: "no state", ctx: traced(traceparent), want: header{"Traceparent": {traceparent}}},
 		{name: "two state headers", ctx: traced(traceparent, "a=1", "b=2,\tc=3"), want: header{"Traceparent": {traceparent}, "Tracestate": {"a=1,b=2,\tc=3"}}},
-		{name: "a huge state", ctx: traced(traceparent, strings.Repeat("a=1,", 1025)), want: header{"Traceparent": {traceparent}}},
+		{name: "a huge state loses its last entries", ctx: traced(traceparent, strings.Repeat("a=1,", 1024)+"b=2,c=3"),
+			want: header{"Traceparent": {traceparent}, "Tracestate": {strings.Repeat("a=1,", 1023) + "a=1"}}},
+		{name: "and its long ones first", ctx: traced(traceparent, "a="+long, "b="+strings.Repeat(long, 20), "c=3"),
+			want: header{"Traceparent": {traceparent}, "Tracestate": {"a=" + long + ",c=3"}}},
+		{name: "a bad parent that a proxy copied", ctx: traced("bad", "a=1"), have: header{"Traceparent": {"bad"}, "Tracestate": {"a=1"}}, want: header{}},
 		{name: "a state with a bad parent", ctx: traced("bad", "a=1")},
 	}
 	for _, tt := range tests {
@@ -99,5 +105,48 @@ func TestTransportPassesOnCloseIdleConnections(t *testing.T) {
 	(&http.Client{Transport: &logctx.Transport{Base: &base}}).CloseIdleConnections()
 	if !base.closed {
 		t.Error("Base was not asked to close its idle connections")
+	}
+}
+
+func TestProxyForwardsOnlyAnIDThatWasAccepted(t *testing.T) {
+	for _, tt := range []struct {
+		sent     string
+		distrust bool
+	}{{"r1", false}, {"not valid", false}, {"r1", true}} {
+		t.Run(fmt.Sprint(tt), func(t *testing.T) {
+			r := get("/")
+			r.Header.Set("X-Request-Id", tt.sent)
+			serve(logctx.Middleware{Distrust: tt.distrust}, r, func(_ http.ResponseWriter, r *http.Request) {
+				var base dead
+				_, _ = (&logctx.Transport{Base: &base}).RoundTrip(r.Clone(r.Context()))
+				if got, want := base.got.Header["X-Request-Id"], logctx.ID(r.Context()); len(got) != 1 || got[0] != want {
+					t.Errorf("forwarded %q, want %q", got, want)
+				}
+			})
+		})
+	}
+}
+
+func TestNothingFollowsARedirectToAnotherHost(t *testing.T) {
+	var headers []int
+	redirect := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		headers = append(headers, len(r.Header["X-Request-Id"])+len(r.Header["Traceparent"])+len(r.Header["Tracestate"]))
+		if to := r.URL.Query().Get("to"); to != "" {
+			http.Redirect(w, r, to, http.StatusFound)
+		}
+	})
+	ours, theirs := httptest.NewServer(redirect), httptest.NewServer(redirect)
+	defer ours.Close()
+	defer theirs.Close()
+	client := &http.Client{Transport: &logctx.Transport{Base: ours.Client().Transport}}
+	ctx := logctx.WithID(context.WithoutCancel(traced(traceparent, "a=1")), "r1")
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, ours.URL+"?to=/?to="+theirs.URL+"?to=/", nil)
+	resp, err := client.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	if diff := cmp.Diff([]int{3, 3, 0, 0}, headers); diff != "" {
+		t.Errorf("headers at each hop (-want +got):\n%s", diff)
 	}
 }

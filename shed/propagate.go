@@ -75,7 +75,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if c := classOf(ctx); c.priority != Normal || c.tenant.name != "" || c.served() > 0 || hasClassHeaders(req.Header) {
 		req = outgoing.Copy(ctx, req)
 		deleteClassHeaders(req.Header)
-		if !redirectedAway(req) {
+		if !outgoing.RedirectedAway(req) {
 			Inject(ctx, req.Header.Set)
 		}
 	}
@@ -186,13 +186,4 @@ func deleteClassHeaders(h http.Header) {
 	delete(h, priorityHeader)
 	delete(h, tenantHeader)
 	delete(h, servedHeader)
-}
-
-func redirectedAway(req *http.Request) bool {
-	for r := req; r.Response != nil; r = r.Response.Request {
-		if from := r.Response.Request; from == nil || from.URL.Host != req.URL.Host {
-			return true
-		}
-	}
-	return false
 }

@@ -2,6 +2,8 @@
 // [errors.As] cannot do because it stops at the first match.
 package errtree
 
+import "slices"
+
 // A Step tells [Walk] how to go on.
 type Step int
 
@@ -23,12 +25,7 @@ func Walk(err error, visit func(error) Step) (stopped bool) {
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
-			for _, branch := range e.Unwrap() {
-				if Walk(branch, visit) {
-					return true
-				}
-			}
-			return false
+			return slices.ContainsFunc(e.Unwrap(), func(branch error) bool { return Walk(branch, visit) })
 		default:
 			return false
 		}
@@ -45,4 +42,29 @@ func Any(err error, match func(error) bool) bool {
 		}
 		return Continue
 	})
+}
+
+// Find returns the first E in err's tree that match accepts.
+func Find[E any](err error, match func(E) bool) (found E, ok bool) {
+	ok = Any(err, func(err error) bool {
+		e, isE := As[E](err)
+		if isE = isE && match(e); isE {
+			found = e
+		}
+		return isE
+	})
+	return found, ok
+}
+
+// As is [errors.AsType] for err itself, without the errors that it wraps.
+func As[E any](err error) (e E, ok bool) {
+	if e, ok = err.(E); ok { //nolint:errorlint // the caller walks the tree
+		return e, true
+	}
+	if x, ok := err.(interface{ As(any) bool }); ok {
+		if target := new(E); x.As(target) {
+			return *target, true
+		}
+	}
+	return e, false
 }

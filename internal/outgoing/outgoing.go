@@ -32,3 +32,14 @@ func Has(req *http.Request, name string) bool {
 	}
 	return false
 }
+
+// RedirectedAway reports whether req follows a redirect from another host. What a
+// client adds for its own services must not reach that one.
+func RedirectedAway(req *http.Request) bool {
+	for r := req; r.Response != nil; r = r.Response.Request {
+		if from := r.Response.Request; from == nil || from.URL.Host != req.URL.Host {
+			return true
+		}
+	}
+	return false
+}

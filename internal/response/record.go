@@ -242,17 +242,10 @@ type Paused []Holder
 // Pause begins a wait that is not work, for the request that ctx belongs to, if any:
 //
 //	defer response.Pause(ctx).Resume()
-func Pause(ctx context.Context) Paused {
-	if rec := From(ctx); rec != nil {
-		return rec.pause()
-	}
-	return nil
-}
+func Pause(ctx context.Context) Paused { return From(ctx).pause() }
 
 func (rec *Record) pause() Paused {
-	rec.mu.Lock()
-	holders := rec.holders
-	rec.mu.Unlock()
+	holders := rec.holding()
 	for _, h := range holders {
 		h.Pause()
 	}
@@ -264,4 +257,36 @@ func (p Paused) Resume() {
 	for _, h := range p {
 		h.Resume()
 	}
+}
+
+// StandAside gives up at once all that the request of ctx holds, for a wait that
+// may be long and may end the request. If the request must work again, back queues
+// for it, and may be refused. A [Holder] takes part if it has such a method.
+func StandAside(ctx context.Context) (back func(context.Context) error) {
+	var backs []func(context.Context) error
+	for _, h := range From(ctx).holding() {
+		if h, ok := h.(interface {
+			StandAside() func(context.Context) error
+		}); ok {
+			backs = append(backs, h.StandAside())
+		}
+	}
+	return func(ctx context.Context) error {
+		for _, back := range backs {
+			if err := back(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// holding returns the holders, outermost first. rec may be nil.
+func (rec *Record) holding() []Holder {
+	if rec == nil {
+		return nil
+	}
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return rec.holders
 }

@@ -186,9 +186,8 @@ func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if w.isFirst() {
 		w.mu.Lock()
 		w.hijacked = conn
-		holders := w.holders
 		w.mu.Unlock()
-		for _, h := range holders {
+		for _, h := range w.holding() {
 			h.Hijacked()
 		}
 	}
