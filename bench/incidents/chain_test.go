@@ -3,8 +3,12 @@ package incidents
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
+	"strconv"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/prumo/prumo/prumotest"
 )
 
 // usual is the load on a healthy system, as a share of its capacity.
@@ -32,8 +36,8 @@ var chainIncidents = []incident{
 	{"hang", "Its handlers hang for 20 s", func(s size) (scenario, []goal) {
 		hung := s.span(2, 22)
 		return scenario{streams: aroundFault(s, hung), hung: hung}, append(hangGoals(s, hung),
-			atLeast(0.99, percent, "timeouts that it logs as errors", func(r *record) float64 {
-				return min(1, float64(r.errorLines)/float64(r.timedOut))
+			atLeast(0.99, percent, "timeouts that it logs as errors", func(sys *system) float64 {
+				return min(1, float64(sys.errorLines)/float64(sys.timedOut))
 			}))
 	}},
 
@@ -71,7 +75,7 @@ var chainIncidents = []incident{
 			return s.work
 		}
 		return scenario{streams: []stream{s.load(usual, all)}, workers: 4 * s.workers, work: work, hedgeAfter: s.work * 3 / 2}, []goal{
-			atMost(3, ratio, "p99, in normal call times", func(r *record) float64 { return r.calls.p99(s.work) }),
+			atMost(3, ratio, "p99, in normal call times", func(sys *system) float64 { return percentile(sys.calls, 99, s.work) }),
 			atMost(1.1, ratio, "attempts a call", amplification(all)),
 		}
 	}},
@@ -119,28 +123,29 @@ var hangIncidents = []incident{
 // relayIncident has no figures for other libraries, which do not read errors.
 var relayIncident = incident{"relay", "Inventory answers with a 4xx", func(s size) (scenario, []goal) {
 	statuses := []int{http.StatusConflict, http.StatusUnprocessableEntity, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}
+	relayed := map[int]document{
+		http.StatusConflict:            {Code: "no_stock", Detail: "only 3 are left"},
+		http.StatusUnprocessableEntity: {Code: "no_stock", Detail: "only 3 are left", Errors: []fieldError{{"#/quantity", "must be 3 or less"}}},
+	}
 	var streams []stream
 	for i, status := range statuses {
-		streams = append(streams, stream{name: http.StatusText(status), route: stockRoute, burst: 5, during: span{from: s.t(float64(i))}})
-	}
-	status := func(a attempt) int { return statuses[a.at/s.timeout] }
-	relayed := func(status int, fields ...fieldError) func(*record) float64 {
-		return func(r *record) float64 {
-			return r.calls.of(http.StatusText(status)).share(func(c call) bool {
-				d := readDocument(c.body)
-				return c.status == status && d.Code == "no_stock" && d.Detail == "only 3 are left" && slices.Equal(d.Errors, fields)
-			})
+		want, ok := relayed[status]
+		if !ok {
+			status, want = http.StatusInternalServerError, document{Detail: "internal error"}
 		}
+		streams = append(streams, stream{
+			name: strconv.Itoa(status), route: stockRoute, burst: 5, during: span{from: s.t(float64(i))},
+			expects: func(resp *http.Response) bool {
+				var got document
+				return json.NewDecoder(resp.Body).Decode(&got) == nil && resp.StatusCode == status && cmp.Equal(want, got)
+			},
+		})
 	}
-	return scenario{streams: streams, status: status}, []goal{
-		atLeast(1, percent, "409s that arrive whole", relayed(http.StatusConflict)),
-		atLeast(1, percent, "422s that arrive whole", relayed(http.StatusUnprocessableEntity, fieldError{"#/quantity", "must be 3 or less"})),
-		atLeast(1, percent, "others that become a bare 500", func(r *record) float64 {
-			return r.calls.during(s.span(2, 6)).share(func(c call) bool {
-				d := readDocument(c.body)
-				return c.status == http.StatusInternalServerError && d.Code == "" && d.Detail == "internal error"
-			})
-		}),
+	all := s.span(0, 6)
+	return scenario{streams: streams, status: func(a attempt) int { return statuses[a.at/s.timeout] }}, []goal{
+		atLeast(1, percent, "409s that arrive whole", success("409", all)),
+		atLeast(1, percent, "422s that arrive whole", success("422", all)),
+		atLeast(1, percent, "others that become a bare 500", success("500", all)),
 	}
 }}
 
@@ -152,17 +157,11 @@ type (
 	fieldError struct{ Pointer, Detail string }
 )
 
-// readDocument returns the zero document for a body that is not one.
-func readDocument(body []byte) (d document) {
-	_ = json.Unmarshal(body, &d)
-	return d
-}
-
 // blip is a restart of inventory that takes 100 ms at any size.
 func blip(at time.Duration) func(size) (scenario, []goal) {
 	return func(s size) (scenario, []goal) {
 		return scenario{streams: []stream{s.load(usual, span{0, at + s.t(6)})}, gone: []span{{at, at + 100*time.Millisecond}}}, []goal{
-			atMost(0, count, "calls that fail", func(r *record) float64 { return float64(len(r.calls.failures())) }),
+			atMost(0, count, "calls that fail", func(sys *system) float64 { return float64(len(sys.calls.Failed())) }),
 		}
 	}
 }
@@ -173,10 +172,10 @@ func overload(multiple, length float64) func(size) (scenario, []goal) {
 		over := s.span(2, 2+length)
 		return scenario{streams: []stream{s.load(usual, span{0, over.from}), s.load(multiple, over)}}, []goal{
 			atLeast(0.98, ratio, "goodput", goodput(over, s.capacity())),
-			atMost(0.25, ratio, "p99 from the 5th second, in timeouts", func(r *record) float64 {
-				return r.calls.during(span{over.from + s.t(4), over.to}).successes().p99(s.timeout)
+			atMost(0.25, ratio, "p99 from the 5th second, in timeouts", func(sys *system) float64 {
+				return percentile(sys.calls.Between(over.from+s.t(4), over.to).Succeeded(), 99, s.timeout)
 			}),
-			atMost(0.02, percent, "work for callers who left", func(r *record) float64 { return r.wasted(over) }),
+			atMost(0.02, percent, "work for callers who left", wasted(over)),
 		}
 	}
 }
@@ -195,8 +194,8 @@ func aroundFault(s size, fault span) []stream {
 
 func hangGoals(s size, fault span) []goal {
 	return []goal{
-		atLeast(0.9, percent, "failures under 50 ms, from the 4th second", func(r *record) float64 {
-			return r.calls.during(span{fault.from + s.t(3), fault.to}).failures().share(func(c call) bool { return c.took < s.seconds(0.05) })
+		atLeast(0.9, percent, "failures under 50 ms, from the 4th second", func(sys *system) float64 {
+			return share(sys.calls.Between(fault.from+s.t(3), fault.to).Failed(), func(c prumotest.Call) bool { return c.Took < s.seconds(0.05) })
 		}),
 		atLeast(1, percent, "another route succeeds", success("other", fault)),
 		recovers(fault, s.seconds(2)),

@@ -30,8 +30,8 @@ var (
 
 // failsafeClient gives each host a retry policy and a hedge policy that share a
 // budget. guard, if not nil, makes a policy to go inside them.
-func failsafeClient(guard func() httpPolicy) func(service, http.RoundTripper) http.RoundTripper {
-	return func(svc service, pool http.RoundTripper) http.RoundTripper {
+func failsafeClient(guard func() httpPolicy) func(service) http.RoundTripper {
+	return func(svc service) http.RoundTripper {
 		build := func() http.RoundTripper {
 			shared := budget.NewBuilder().WithMinConcurrency(10).Build() // the default of 3 is too few for a blip
 			policies := []httpPolicy{failsafehttp.NewRetryPolicyBuilder().
@@ -46,7 +46,7 @@ func failsafeClient(guard func() httpPolicy) func(service, http.RoundTripper) ht
 			if guard != nil {
 				policies = append(policies, guard())
 			}
-			return failsafehttp.NewRoundTripper(pool, policies...)
+			return failsafehttp.NewRoundTripper(svc.pool, policies...)
 		}
 		var (
 			mu    sync.Mutex
@@ -54,7 +54,7 @@ func failsafeClient(guard func() httpPolicy) func(service, http.RoundTripper) ht
 		)
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
 			if r.Method == http.MethodPost { // the policies would send it twice
-				return pool.RoundTrip(r)
+				return svc.pool.RoundTrip(r)
 			}
 			mu.Lock()
 			if hosts[r.URL.Host] == nil {
@@ -66,6 +66,10 @@ func failsafeClient(guard func() httpPolicy) func(service, http.RoundTripper) ht
 		})
 	}
 }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func failed(resp *http.Response, err error) bool {
 	if err != nil {
@@ -92,16 +96,15 @@ func throttler() httpPolicy {
 // Of about a dozen settings that were tried, these meet the most goals.
 func queueingLimiter(svc service) limiter {
 	builder := adaptivelimiter.NewBuilder[any]().WithLimits(1, 2000, 20).WithQueueing(1, 3)
-	if !svc.priorities { // priorities need the queue to grow, so they have no maximum wait
+	if !svc.priorities && !svc.tenants { // those need the queue to grow, so they have no maximum wait
 		l := builder.WithMaxWaitTime(svc.timeout / 10).Build()
 		return failsafeLimiter(svc, l, l)
 	}
 	prioritizer := adaptivelimiter.NewPrioritizer()
-	stop := prioritizer.ScheduleCalibrations(context.Background(), svc.timeout/100)
-	go func() {
-		<-svc.ended
-		stop()
-	}()
+	if svc.tenants {
+		prioritizer = adaptivelimiter.NewPrioritizerBuilder().WithUsageTracker(priority.NewUsageTracker(5*svc.timeout, 50)).Build()
+	}
+	prioritizer.ScheduleCalibrations(svc.lifetime, svc.timeout/100)
 	l := builder.BuildPrioritized(prioritizer)
 	return failsafeLimiter(svc, l, l)
 }
@@ -111,10 +114,10 @@ var failsafePriorities = map[shed.Priority]priority.Priority{shed.Low: priority.
 func failsafeLimiter(svc service, policy failsafe.Policy[any], m adaptivelimiter.Metrics) limiter {
 	svc.gauge(func() string { return fmt.Sprintf("%d/%d/%d", m.Limit(), m.Inflight(), m.Queued()) })
 	executor := failsafe.With(policy)
-	return func(ctx context.Context, p shed.Priority, op func(context.Context) error) error {
+	return func(ctx context.Context, c class, op func(context.Context) error) error {
 		// The limiter learns nothing from a call whose context has ended. It adapts
 		// better if it does not see the deadline, and so measures the timeouts too.
-		outer := priority.ContextWithLevel(context.WithoutCancel(ctx), failsafePriorities[p].RandomLevel())
+		outer := priority.ContextWithUser(failsafePriorities[c.priority].AddTo(context.WithoutCancel(ctx)), c.tenant)
 		return executor.WithContext(outer).Run(func() error { return op(ctx) })
 	}
 }

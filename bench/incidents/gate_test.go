@@ -18,14 +18,14 @@ var gateIncidents = []incident{
 			return quick
 		}
 		rate := 0.6 * float64(workers) / ((9*quick + slow) / 10).Seconds()
-		return scenario{alone: true, streams: []stream{{rate: rate, during: all}}, workers: workers, work: work}, []goal{
+		return scenario{entry: atLimiter, streams: []stream{{rate: rate, during: all}}, workers: workers, work: work}, []goal{
 			atMost(0.001, percent, "refused", refusals(all)),
 		}
 	}},
 
 	{"cold-start", "A cold start at 2,000 calls a second of 200 ms, with no bottleneck", func(s size) (scenario, []goal) {
 		work := taking(s.t(0.2))
-		return scenario{alone: true, streams: []stream{s.load(10, s.span(0, 10))}, workers: unlimited, work: work}, []goal{
+		return scenario{entry: atLimiter, streams: []stream{s.load(10, s.span(0, 10))}, workers: unlimited, work: work}, []goal{
 			atMost(0.1, percent, "refused in the first 5 s", refusals(s.span(0, 5))),
 			atMost(0, percent, "refused after that", refusals(s.span(5, 10))),
 		}
@@ -38,7 +38,7 @@ var gateIncidents = []incident{
 			}
 			return s.t(0.5)
 		}
-		return scenario{alone: true, streams: []stream{s.load(2.5, s.span(0, 30))}, workers: unlimited, work: work}, []goal{
+		return scenario{entry: atLimiter, streams: []stream{s.load(2.5, s.span(0, 30))}, workers: unlimited, work: work}, []goal{
 			atMost(0.05, percent, "refused in the first 10 s", refusals(s.span(10, 20))),
 			atMost(0, percent, "refused after that", refusals(s.span(20, 30))),
 		}
@@ -47,7 +47,7 @@ var gateIncidents = []incident{
 	{"long-overload", "3× load for ten minutes, on 4 workers of 80 ms", func(s size) (scenario, []goal) {
 		s.workers, s.work = max(s.workers/2, 1), 2*s.work
 		work := taking(s.work)
-		return scenario{alone: true, streams: []stream{s.load(3, s.span(0, 600))}, workers: s.workers, work: work}, []goal{
+		return scenario{entry: atLimiter, streams: []stream{s.load(3, s.span(0, 600))}, workers: s.workers, work: work}, []goal{
 			atLeast(0.95, ratio, "goodput in the last minute", goodput(s.span(540, 600), s.capacity())),
 		}
 	}},
@@ -56,10 +56,10 @@ var gateIncidents = []incident{
 		all := s.span(0, 60)
 		high, normal, low := s.load(0.6, all).named("high"), s.load(1.2, all), s.load(1.2, all).named("low")
 		high.priority, low.priority = shed.High, shed.Low
-		return scenario{alone: true, streams: []stream{high, normal, low}}, []goal{
+		return scenario{entry: atLimiter, streams: []stream{high, normal, low}}, []goal{
 			atLeast(0.99, percent, "`High` succeed", success("high", all)),
-			atMost(0.1, ratio, "`Low` successes for each `Normal` one", func(r *record) float64 {
-				return success("low", all)(r) / success("", all)(r)
+			atMost(0.1, ratio, "`Low` successes for each `Normal` one", func(sys *system) float64 {
+				return success("low", all)(sys) / success("", all)(sys)
 			}),
 		}
 	}},

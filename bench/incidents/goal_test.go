@@ -3,9 +3,9 @@ package incidents
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // An incident is a scenario at any size, with the goals that prumo has in it.
@@ -18,7 +18,7 @@ type incident struct {
 type goal struct {
 	name    string
 	unit    unit
-	measure func(*record) float64
+	measure measure
 	bound   float64
 	atMost  bool
 
@@ -26,25 +26,24 @@ type goal struct {
 	relative bool
 }
 
-func atLeast(bound float64, u unit, name string, measure func(*record) float64) goal {
-	return goal{name: name, unit: u, measure: measure, bound: bound}
+func atLeast(bound float64, u unit, name string, m measure) goal {
+	return goal{name: name, unit: u, measure: m, bound: bound}
 }
 
-func atMost(bound float64, u unit, name string, measure func(*record) float64) goal {
-	return goal{name: name, unit: u, measure: measure, bound: bound, atMost: true}
+func atMost(bound float64, u unit, name string, m measure) goal {
+	return goal{name: name, unit: u, measure: m, bound: bound, atMost: true}
 }
 
 // noWorse is the goal that a share is at least what it is with no protection,
 // less a margin.
-func noWorse(margin float64, name string, measure func(*record) float64) goal {
-	return goal{name: name, unit: percent, measure: measure, bound: -margin, relative: true}
+func noWorse(margin float64, name string, m measure) goal {
+	return goal{name: name, unit: percent, measure: m, bound: -margin, relative: true}
 }
 
-// resolve turns a relative goal into a plain one. baseline returns the run with
-// no protection.
-func (g goal) resolve(baseline func() *record) goal {
+// against turns a relative goal into a plain one, given the figure with no protection.
+func (g goal) against(unprotected float64) goal {
 	if g.relative {
-		g.bound, g.relative = max(0, g.bound+g.measure(baseline())), false
+		g.bound, g.relative = max(0, g.bound+unprotected), false
 	}
 	return g
 }
@@ -61,6 +60,14 @@ func (g goal) String() string {
 		return "≤ " + g.unit.format(g.bound)
 	}
 	return "≥ " + g.unit.format(g.bound)
+}
+
+// worst returns the figure that is furthest from meeting the goal.
+func (g goal) worst(figures []float64) float64 {
+	if g.atMost {
+		return slices.Max(figures)
+	}
+	return slices.Min(figures)
 }
 
 // A unit is how a figure is printed.
@@ -87,28 +94,4 @@ func (u unit) format(v float64) string {
 		return fmt.Sprintf("%.1f s", v)
 	}
 	return fmt.Sprintf("%.2f", v)
-}
-
-// success measures the share of a stream's calls, begun during s, that succeeded.
-func success(stream string, s span) func(*record) float64 {
-	return func(r *record) float64 { return r.calls.of(stream).during(s).succeeded() }
-}
-
-func refusals(s span) func(*record) float64 {
-	return func(r *record) float64 { return r.calls.during(s).refused() }
-}
-
-func amplification(s span) func(*record) float64 {
-	return func(r *record) float64 { return r.amplification(s) }
-}
-
-func goodput(s span, capacity float64) func(*record) float64 {
-	return func(r *record) float64 { return r.goodput(s, capacity) }
-}
-
-// recovers is the goal that no call fails which begins this long after the fault.
-func recovers(fault span, within time.Duration) goal {
-	return atMost(within.Seconds(), seconds, "time to recover", func(r *record) float64 {
-		return r.recovery(fault.to).Seconds()
-	})
 }

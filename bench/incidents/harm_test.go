@@ -11,7 +11,7 @@ import (
 const noise = 0.01
 
 // noHarm is the goal that as many calls succeed as with no protection.
-var noHarm = noWorse(noise, "succeed", func(r *record) float64 { return r.calls.succeeded() })
+var noHarm = noWorse(noise, "succeed", func(sys *system) float64 { return sys.calls.Success() })
 
 // harmless returns an incident whose only goal is noHarm.
 func harmless(name, title string, plan func(size) scenario) incident {
@@ -63,9 +63,9 @@ var harmIncidents = []incident{
 	harmless("some-hang", "60% of the calls hang, and the others are quick", func(s size) scenario {
 		return scenario{streams: []stream{s.load(usual, s.span(0, 10))}, workers: unlimited, work: hanging(s, func(a attempt) bool { return a.luck < 0.6 })}
 	}),
-	harmless("route-hangs", "One of inventory's two routes hangs", func(s size) scenario {
-		return twoRoutes(s, false)
-	}),
+	{"route-hangs", "One of inventory's two routes hangs", func(s size) (scenario, []goal) {
+		return twoRoutes(s, false), []goal{noHarm, atLeast(1, percent, "the other route succeeds", success("", s.span(0, 12)))}
+	}},
 	harmless("route-hangs-one-gate", "The same, with one limiter for both routes", func(s size) scenario {
 		return twoRoutes(s, true)
 	}),
@@ -145,7 +145,7 @@ func bursts(s size, timeouts float64) (streams []stream) {
 }
 
 func twoRoutes(s size, oneGate bool) scenario {
-	reports := s.load(usual, s.span(2, 12))
+	reports := s.load(usual, s.span(2, 12)).named("reports")
 	reports.route = reportRoute
 	return scenario{
 		streams: []stream{s.load(usual/4, s.span(0, 12)), reports}, workers: unlimited, oneGate: oneGate,

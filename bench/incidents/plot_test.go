@@ -33,24 +33,24 @@ func TestPlot(t *testing.T) {
 	if !*update {
 		t.Skip("needs -update")
 	}
-	goodput, latency := chart.NewPanel("Goodput, as a share of capacity"), chart.NewPanel("p99 of the successes, in seconds")
+	served, latency := chart.NewPanel("Goodput, as a share of capacity"), chart.NewPanel("p99 of the successes, in seconds")
 	all, adapted := medium.span(0, 60), medium.span(10, 60)
 	for _, c := range curves {
 		done, waits := &plotter.Line{LineStyle: c.pen}, &plotter.Line{LineStyle: c.pen}
 		for _, load := range []float64{0.1, 0.5, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 2.5, 3, 4, 5} {
-			r := simulate(t, scenario{alone: true, streams: []stream{medium.load(load, all)}}, medium, c.setup, *seed)
-			done.XYs = append(done.XYs, plotter.XY{X: load, Y: r.goodput(adapted, medium.capacity())})
-			if successes := r.calls.during(adapted).successes(); len(successes) > 0 {
-				waits.XYs = append(waits.XYs, plotter.XY{X: load, Y: successes.p99(medium.timeout)})
+			sys := simulate(t, scenario{entry: atLimiter, streams: []stream{medium.load(load, all)}}, medium, c.setup, *seed)
+			done.XYs = append(done.XYs, plotter.XY{X: load, Y: goodput(adapted, medium.capacity())(sys)})
+			if successes := sys.calls.Between(adapted.from, adapted.to).Succeeded(); len(successes) > 0 {
+				waits.XYs = append(waits.XYs, plotter.XY{X: load, Y: percentile(successes, 99, medium.timeout)})
 			}
 		}
-		goodput.Add(done)
-		goodput.Legend.Add(c.label, done)
+		served.Add(done)
+		served.Legend.Add(c.label, done)
 		latency.Add(waits)
 	}
-	goodput.Legend.YOffs = 80
+	served.Legend.YOffs = 80
 
-	panels := []*plot.Plot{goodput, latency}
+	panels := []*plot.Plot{served, latency}
 	for _, p := range panels {
 		p.X.Label.Text = "offered load, as a multiple of capacity"
 		p.X.Min, p.X.Tick.Marker = 0, chart.Ticks("%.0f×", 1, p.X.Max)

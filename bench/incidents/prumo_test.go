@@ -13,43 +13,48 @@ import (
 )
 
 var (
-	// recommended is the setup of the README. Nothing is set but the timeout.
-	recommended = prumo("prumo", 0)
+	// recommended has nothing set but the timeout.
+	recommended = prumoSetup("prumo", 0)
 
 	// ungated has gates that admit every call. It shows whether a miss is theirs.
-	ungated = prumo("prumo-ungated", unlimited)
+	ungated = prumoSetup("prumo-ungated", unlimited)
 )
 
-func prumo(name string, limit int) setup {
+func prumoSetup(name string, limit int) setup {
 	return setup{
 		name: name, title: name,
-
-		client: func(svc service, pool http.RoundTripper) http.RoundTripper {
-			transport := retry.NewTransport(&logctx.Transport{Base: pool})
-			transport.HedgeAfter = svc.hedgeAfter
-			transport.Policy.Jitter = svc.jitter // as random as the default, but seeded
-			return transport
-		},
 
 		check: func(resp *http.Response) error {
 			return errmap.Relay(errmap.ReadProblem(resp), http.StatusConflict, http.StatusUnprocessableEntity)
 		},
 
-		server: func(svc service, rs routes) http.Handler {
+		server: func(svc service, handlers func(*http.Client) routes) process {
+			transport := retry.NewTransport(&logctx.Transport{Base: &shed.Transport{Base: svc.pool}})
+			transport.HedgeAfter = svc.hedgeAfter
 			mapper := &errmap.Mapper{Logger: svc.logger, RequestID: logctx.ID, Rules: []errmap.Rule{errmap.As(problem)}}
 			deadline := serve.Deadline{Timeout: svc.timeout}
-			mux := http.NewServeMux()
-			newGate := func() *shed.Gate { return watched(svc, &shed.Gate{Limit: limit, Refuse: mapper.Write}) }
-			perRoute(svc, rs, newGate, func(route string, h handler, gate *shed.Gate) {
-				mux.Handle(route, deadline.Wrap(gate.Wrap(mapper.Handler(h))))
-			})
-			return logctx.Middleware{Logger: svc.logger}.Wrap(mapper.Recover(mux))
+			mux, main := http.NewServeMux(), watched(svc, &shed.Gate{Limit: limit, Refuse: mapper.Write})
+			for route, h := range handlers(&http.Client{Transport: transport}) {
+				gate := main
+				if route != stockRoute && !svc.oneGate {
+					gate = &shed.Gate{Limit: limit, Refuse: mapper.Write}
+				}
+				classes := shed.Middleware{Trust: func(*http.Request) bool { return svc.priorities || svc.tenants }}
+				if svc.first {
+					classes.Tenant = func(r *http.Request) string { return classOf(r).tenant }
+				}
+				if route == svc.highRoute {
+					classes.Priority = shed.High
+				}
+				mux.Handle(route, deadline.Wrap(classes.Wrap(gate.Wrap(mapper.Handler(h)))))
+			}
+			return serving(logctx.Middleware{Logger: svc.logger}.Wrap(mapper.Recover(mux)))
 		},
 
 		limiter: func(svc service) limiter {
 			gate := watched(svc, &shed.Gate{Limit: limit})
-			return func(ctx context.Context, p shed.Priority, op func(context.Context) error) error {
-				return gate.Do(shed.WithPriority(ctx, p), op)
+			return func(ctx context.Context, c class, op func(context.Context) error) error {
+				return gate.Do(shed.WithTenant(shed.WithPriority(ctx, c.priority), c.tenant), op)
 			}
 		},
 	}

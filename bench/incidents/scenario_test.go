@@ -2,6 +2,7 @@ package incidents
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -73,10 +74,6 @@ type span struct{ from, to time.Duration }
 func (s span) has(t time.Duration) bool { return s.from <= t && t < s.to }
 func (s span) length() time.Duration    { return s.to - s.from }
 
-// release returns when a call goes on that was held at t, during s. That is just
-// after s, and in order of arrival: timers that end together run in random order.
-func (s span) release(t time.Duration) time.Duration { return s.to + (t-s.from)/100_000 }
-
 // The routes of edge. Each calls the same route of orders.
 const (
 	stockRoute   = "/stock"   // orders calls inventory
@@ -95,8 +92,12 @@ type stream struct {
 	during   span
 	host     int           // which of inventory's hosts orders calls
 	timeout  time.Duration // if not that of the services
-	silent   bool          // the caller does not send its timeout, and only hangs up
+	silent   bool          // the caller does not say what its timeout is, and only hangs up
 	priority shed.Priority
+	tenant   string
+
+	// expects, if not nil, says which answers are a success, in place of a 200.
+	expects func(*http.Response) bool
 }
 
 func (s stream) named(name string) stream {
@@ -104,21 +105,39 @@ func (s stream) named(name string) stream {
 	return s
 }
 
+// An entry is where the callers enter the system.
+type entry string
+
+const (
+	atEdge      entry = "edge"      // edge → orders → inventory
+	atInventory entry = "inventory" // one HTTP service
+	atLimiter   entry = "limiter"   // inventory's work behind one limiter, with no HTTP
+)
+
 // A scenario is the load on a system and what goes wrong with it.
 type scenario struct {
 	streams []stream
+	entry   entry         // "": atEdge
+	timeout time.Duration // of the services and the callers; 0: the size's
 
-	// alone runs the work behind one limiter, with no HTTP.
-	alone bool
-
+	edges      int           // replicas of edge; 0: one
+	orders     int           // replicas of orders; 0: one
 	hosts      int           // of inventory, each with its own name; 0: one
 	replicas   int           // behind each name; 0: one
 	workers    int           // of each replica; 0: the size's
+	inTurn     int           // calls that orders makes for a request; 0: one
 	oneGate    bool          // a service has one limiter for all routes, not one for each
+	highRoute  string        // the first service gives this route High priority
 	hedgeAfter time.Duration // for orders' client; 0: no hedging
 
 	// bareInventory leaves inventory with no protection, whatever the others have.
 	bareInventory bool
+	// copies makes inventory work inside io.Copy, as the source of its response.
+	copies bool
+	// thrashes puts a [thrashing] database in place of the workers.
+	thrashes bool
+	// cache, if not nil, is asked before the workers.
+	cache *cache
 
 	// work returns the mean time of a call on a worker. nil: the size's.
 	work func(attempt) time.Duration

@@ -1,237 +1,181 @@
 package incidents
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/prumo/prumo/prumotest"
 	"github.com/prumo/prumo/shed"
 )
 
-// hop is the time that a request takes to reach a server.
-const hop = 100 * time.Microsecond
-
-// A system is one run of a scenario: the services, their network, and the record
-// of what happened.
+// A system is one run of a scenario.
 type system struct {
 	scenario
-	setup   setup
-	seed    uint64
-	start   time.Time
-	network network
-	ended   chan struct{} // closed when the last call has returned
-	running sync.WaitGroup
+	size     size
+	setup    setup
+	world    *prumotest.World
+	lifetime context.Context
+	calls    prumotest.Calls
 
-	mu sync.Mutex
-	record
-	gauges map[string]func() string // the state of each service's limiter
-	seen   map[uint64]uint64        // how many attempts of each call reached inventory
+	mu         sync.Mutex
+	seen       map[uint64]uint64        // how many attempts of each call reached inventory
+	jobs       []job                    // on inventory's workers
+	timedOut   int                      // calls that hung in inventory until their context ended
+	errorLines int                      // that inventory logged for failed calls
+	gauges     map[string]func() string // the state of each service's limiter
 }
 
 // simulate runs a scenario in virtual time.
-func simulate(t *testing.T, sc scenario, s size, with setup, seed uint64) *record {
+func simulate(t *testing.T, sc scenario, s size, with setup, seed uint64) *system {
 	t.Helper()
-	sys := &system{
-		scenario: sc, setup: with, seed: seed,
-		network: network{hosts: map[string]*host{}},
-		record:  record{size: s},
-		gauges:  map[string]func() string{},
-		seen:    map[uint64]uint64{},
-	}
-	synctest.Test(t, func(*testing.T) {
-		sys.start, sys.ended = time.Now(), make(chan struct{})
-		call := sys.startAlone
-		if !sc.alone {
-			call = sys.startChain
-		}
+	sys := &system{scenario: sc, size: s, setup: with, seen: map[uint64]uint64{}, gauges: map[string]func() string{}}
+	sys.timeout = cmp.Or(sc.timeout, s.timeout)
+	sys.entry = cmp.Or(entry(*enterAt), sc.entry, atEdge)
+	prumotest.RunSeed(t, seed, func(t *testing.T, w *prumotest.World) {
+		sys.world, sys.lifetime = w, t.Context()
 		if *timeline {
-			sys.running.Go(sys.watch)
+			defer sys.watch(t)()
 		}
-		sys.offer(call())
-		close(sys.ended)
-		sys.running.Wait()
-		time.Sleep(time.Hour) // for the work that outlives its callers
+		switch sys.entry {
+		case atLimiter:
+			sys.callLimiter()
+		case atInventory:
+			sys.startInventories()
+			sys.callService(inventoryHost(0))
+		case atEdge:
+			sys.startInventories()
+			for range max(sc.orders, 1) {
+				sys.startOrders()
+			}
+			for range max(sc.edges, 1) {
+				sys.startEdge()
+			}
+			sys.callService("edge")
+		default:
+			t.Fatalf("-entry %s: want edge, inventory or limiter", sys.entry)
+		}
 	})
-	return &sys.record
+	return sys
 }
 
-func (sys *system) now() time.Duration { return time.Since(sys.start) }
-
-// sleepUntil reports false if the run ended first.
-func (sys *system) sleepUntil(t time.Duration) bool {
-	select {
-	case <-time.After(t - sys.now()):
-		return true
-	case <-sys.ended:
-		return false
-	}
-}
-
-// note runs f, which adds to the record.
-func (sys *system) note(f func()) {
+func (sys *system) locked(f func()) {
 	sys.mu.Lock()
 	defer sys.mu.Unlock()
 	f()
 }
 
-// startAlone returns a caller that runs inventory's work behind one limiter.
-func (sys *system) startAlone() caller {
-	limit := sys.setup.limiter(sys.service("inventory"))
-	inv := sys.newInventory(true)
-	return func(s *stream, id uint64, timeout time.Duration) (int, []byte) {
-		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		defer cancel()
-		status := http.StatusServiceUnavailable
-		_ = limit(ctx, s.priority, func(ctx context.Context) error {
-			status = http.StatusOK
-			err := inv.do(ctx, inv.arrive(id, s.route))
-			if err != nil {
-				status = http.StatusGatewayTimeout
-			}
-			return err
-		})
-		return status, nil
-	}
-}
+func inventoryHost(n int) string { return "inventory" + strconv.Itoa(n) }
 
-// startChain starts the three services, and returns a caller of edge.
-func (sys *system) startChain() caller {
+func (sys *system) startInventories() {
 	for host := range max(sys.hosts, 1) {
 		for replica := range max(sys.replicas, 1) {
-			sys.startInventory(fmt.Sprint("inventory", host), replica, host == 0 && replica == 0)
+			sys.startInventory(inventoryHost(host), host == 0 && replica == 0)
 		}
 	}
-
-	orders := sys.service("orders")
-	orders.hedgeAfter = sys.hedgeAfter
-	toInventory := sys.forward(orders, func(r *http.Request) string { return "inventory" + r.URL.Query().Get("host") })
-	sys.serve("orders", 0, span{}, sys.setup.server(orders, routes{
-		stockRoute:  toInventory,
-		reportRoute: toInventory,
-		historyRoute: func(http.ResponseWriter, *http.Request) error {
-			time.Sleep(sys.size.work / 8)
-			return nil
-		},
-	}))
-
-	edge := sys.service("edge")
-	toOrders := sys.forward(edge, func(*http.Request) string { return "orders" })
-	sys.serve("edge", 0, span{}, sys.setup.server(edge, routes{stockRoute: toOrders, reportRoute: toOrders, historyRoute: toOrders}))
-
-	return (&edgeClient{network: &sys.network, timeout: sys.size.timeout}).call
 }
 
-// startInventory starts one replica. The faulty one is killed and started again
-// as the scenario says, and each new process has a new limiter and idle workers.
-func (sys *system) startInventory(name string, replica int, faulty bool) {
-	start := func() *http.Server {
-		inv, svc, frozen := sys.newInventory(faulty), sys.service(name), span{}
-		if faulty {
-			svc, frozen = sys.service("inventory"), sys.frozen
-		}
-		protect := sys.setup.server
-		if sys.bareInventory {
-			protect = unprotected.server
-		}
-		return sys.serve(name, replica, frozen, protect(svc, routes{stockRoute: inv.handle, reportRoute: inv.handle}))
+// startInventory starts one replica. The faulty one is killed and replaced as the
+// scenario says, so each of its processes has a new limiter.
+func (sys *system) startInventory(host string, faulty bool) {
+	inv, name, with := sys.newInventory(faulty), host, sys.setup
+	if faulty {
+		name = "inventory"
 	}
-	server := start()
+	if sys.bareInventory {
+		with = unprotected
+	}
+	start := func() *prumotest.Replica {
+		return sys.world.Start(host, with.server(sys.service(name), func(*http.Client) routes {
+			return routes{stockRoute: inv.handle, reportRoute: inv.handle}
+		}))
+	}
+	replica := start()
 	if !faulty {
 		return
 	}
-	sys.running.Go(func() {
-		for _, gone := range sys.gone {
-			if !sys.sleepUntil(gone.from) {
-				return
-			}
-			server.Close()
-			if !sys.sleepUntil(gone.to) {
-				return
-			}
-			server = start()
-		}
-	})
-}
-
-// serve runs a server until the run ends.
-func (sys *system) serve(name string, replica int, frozen span, h http.Handler) *http.Server {
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(hop)
-		if frozen.has(sys.now()) {
-			sys.sleepUntil(frozen.release(sys.now()))
-		}
-		h.ServeHTTP(w, r)
-	})}
-	l := sys.network.listen(name+":80", replica)
-	sys.running.Go(func() { _ = server.Serve(l) })
-	sys.running.Go(func() {
-		<-sys.ended
-		server.Close()
-	})
-	return server
-}
-
-// forward returns a handler that makes the same request to the next service.
-func (sys *system) forward(svc service, next func(*http.Request) string) handler {
-	pool := &http.Transport{DialContext: sys.network.dial, MaxIdleConnsPerHost: 1024, DisableCompression: true}
-	client := &http.Client{Transport: sys.setup.client(svc, roundTripper(func(r *http.Request) (*http.Response, error) {
-		if r.URL.Host != "orders" {
-			sys.note(func() { sys.attempts = append(sys.attempts, sys.now()) })
-		}
-		return pool.RoundTrip(r)
-	}))}
-	return func(_ http.ResponseWriter, r *http.Request) error {
-		req, err := http.NewRequestWithContext(r.Context(), r.Method, "http://"+next(r)+r.RequestURI, nil)
-		if err != nil {
-			return err
-		}
-		resp, err := client.Do(req)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		return sys.setup.check(resp)
+	if sys.frozen != (span{}) {
+		replica.Inject(prumotest.Freeze(), sys.frozen.from, sys.frozen.to)
 	}
+	var kill func(*prumotest.Replica, []span)
+	kill = func(r *prumotest.Replica, gone []span) {
+		if len(gone) > 0 {
+			r.Inject(prumotest.Down(), gone[0].from, prumotest.Forever)
+			sys.world.At(gone[0].to, func() { kill(start(), gone[1:]) })
+		}
+	}
+	kill(replica, sys.gone)
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
+func (sys *system) startOrders() {
+	svc := sys.service("orders")
+	svc.hedgeAfter = sys.hedgeAfter
+	sys.world.Start("orders", sys.setup.server(svc, func(client *http.Client) routes {
+		h := func(_ http.ResponseWriter, r *http.Request) error {
+			for range max(sys.inTurn, 1) {
+				if err := sys.forward(client, r, "inventory"+r.URL.Query().Get("host")); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		return routes{stockRoute: h, reportRoute: h, historyRoute: func(http.ResponseWriter, *http.Request) error {
+			time.Sleep(sys.size.work / 8)
+			return nil
+		}}
+	}))
+}
 
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+func (sys *system) startEdge() {
+	sys.world.Start("edge", sys.setup.server(sys.service("edge"), func(client *http.Client) routes {
+		h := func(_ http.ResponseWriter, r *http.Request) error { return sys.forward(client, r, "orders") }
+		return routes{stockRoute: h, reportRoute: h, historyRoute: h}
+	}))
+}
+
+// forward makes the same request to the next service.
+func (sys *system) forward(client *http.Client, r *http.Request, host string) error {
+	req, err := http.NewRequestWithContext(r.Context(), r.Method, "http://"+host+r.RequestURI, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return sys.setup.check(resp)
+}
 
 // service returns what a setup needs to know to protect the named service.
 func (sys *system) service(name string) service {
-	return service{
-		timeout:    sys.size.timeout,
+	svc := service{
+		timeout:    sys.timeout,
+		first:      strings.HasPrefix(name, string(sys.entry)),
 		oneGate:    sys.oneGate,
 		priorities: slices.ContainsFunc(sys.streams, func(s stream) bool { return s.priority != shed.Normal }),
-		jitter:     sharedRand(sys.seed, uint64(len(name))),
-		ended:      sys.ended,
+		tenants:    slices.ContainsFunc(sys.streams, func(s stream) bool { return s.tenant != "" }),
+		pool:       sys.world.Transport(),
+		lifetime:   sys.lifetime,
 		logger: slog.New(errorCounter(func(message string) {
 			if name == "inventory" && strings.HasSuffix(message, "failed") {
-				sys.note(func() { sys.errorLines++ })
+				sys.locked(func() { sys.errorLines++ })
 			}
 		})),
-		gauge: func(read func() string) { sys.note(func() { sys.gauges[name] = read }) },
+		gauge: func(read func() string) { sys.locked(func() { sys.gauges[name] = read }) },
 	}
-}
-
-// sharedRand returns a seeded source of numbers in [0, 1) that goroutines can share.
-func sharedRand(seed, sequence uint64) func() float64 {
-	var mu sync.Mutex
-	source := rand.New(rand.NewPCG(^seed, sequence))
-	return func() float64 {
-		mu.Lock()
-		defer mu.Unlock()
-		return source.Float64()
+	if svc.first {
+		svc.highRoute = sys.highRoute
 	}
+	return svc
 }
 
 // An errorCounter is a [slog.Handler] that is called with the message of each Error line.
@@ -243,4 +187,26 @@ func (c errorCounter) WithGroup(string) slog.Handler              { return c }
 func (c errorCounter) Handle(_ context.Context, r slog.Record) error {
 	c(r.Message)
 	return nil
+}
+
+// watch notes the state of the limiters each second, and returns a function that
+// logs them after the world's timeline.
+func (sys *system) watch(t *testing.T) (log func()) {
+	var out strings.Builder
+	var look func()
+	look = func() {
+		sys.locked(func() {
+			fmt.Fprintf(&out, "\n%6v", sys.world.Now())
+			for _, name := range []string{"edge", "orders", "inventory"} {
+				if read := sys.gauges[name]; read != nil {
+					fmt.Fprintf(&out, "  %s %-32s", name, read())
+				}
+			}
+		})
+		sys.world.At(sys.world.Now()+sys.size.timeout, look)
+	}
+	sys.world.At(sys.size.timeout, look)
+	return func() {
+		sys.locked(func() { t.Logf("\n%s\nlimit/running/waiting of %s:%s", sys.world.Timeline(), stockRoute, &out) })
+	}
 }

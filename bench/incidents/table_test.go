@@ -1,6 +1,7 @@
 package incidents
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"slices"
@@ -17,7 +18,7 @@ func TestTable(t *testing.T) {
 	}
 	runs := runs{}
 	t.Run("libraries", func(t *testing.T) {
-		fmt.Println(runs.table(t, incidents, unprotected, countingBreaker, retryable, failsafeBest, recommended))
+		fmt.Println(runs.table(t, incidents, unprotected, failsafeBest, recommended))
 	})
 	t.Run("guards", func(t *testing.T) {
 		chosen := slices.DeleteFunc(slices.Clone(incidents), func(inc incident) bool {
@@ -27,16 +28,16 @@ func TestTable(t *testing.T) {
 	})
 }
 
-// runs holds the record of each incident under each setup, at the medium size.
-type runs map[[2]string]*record
+// runs holds the figures of each incident under each setup, at the medium size.
+type runs map[[2]string][][]float64
 
-func (rs runs) of(t *testing.T, inc incident, with setup) *record {
+func (rs runs) of(t *testing.T, inc incident, with setup, goal int) float64 {
 	key := [2]string{inc.name, with.name}
 	if rs[key] == nil {
-		sc, _ := inc.plan(medium)
-		rs[key] = simulate(t, sc, medium, with, *seed)
+		sc, goals := inc.plan(medium)
+		rs[key] = measureGoals(t, sc, goals, medium, with, cmp.Or(*seeds, sc.enoughSeeds()))
 	}
-	return rs[key]
+	return mean(rs[key][goal])
 }
 
 // table returns Markdown, with a row for each goal. A figure that misses it is bold.
@@ -53,15 +54,15 @@ func (rs runs) table(t *testing.T, incidents []incident, columns ...setup) strin
 	for _, inc := range incidents {
 		_, goals := inc.plan(medium)
 		title := fmt.Sprintf("`%s`: %s", inc.name, inc.title)
-		for _, g := range goals {
-			g = g.resolve(func() *record { return rs.of(t, inc, unprotected) })
+		for i, g := range goals {
+			g = g.against(rs.of(t, inc, unprotected, i))
 			cells := []string{title, g.name, g.String()}
 			for _, with := range columns {
 				if inc.name == relayIncident.name && with.name != recommended.name {
 					cells = append(cells, "–")
 					continue
 				}
-				cells = append(cells, cell(g, g.measure(rs.of(t, inc, with))))
+				cells = append(cells, cell(g, rs.of(t, inc, with, i)))
 			}
 			row(cells...)
 			title = ""
