@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -297,6 +298,32 @@ func TestACallThatIgnoresItsContextTimesOut(t *testing.T) {
 		calls := w.Load(prumotest.Load{Do: func(context.Context, int) error { time.Sleep(time.Minute); return nil }, Burst: 2, Timeout: second})
 		if got, want := calls.String(), "0 of 2 calls succeeded, p50 1s, p99 1s; 2 × timeout"; got != want || w.Now() > 2*second {
 			t.Errorf("at %v: %q, want %q", w.Now(), got, want)
+		}
+	})
+}
+
+func TestMemoryGrowsOnlyWithTheResults(t *testing.T) {
+	heap := func() float64 {
+		runtime.GC()
+		runtime.GC() // empties the sync.Pools
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		w.ServeServer("stock", &http.Server{IdleTimeout: time.Hour, ReadTimeout: time.Hour})
+		w.Host("stock").Inject(prumotest.Hang().Share(0.2), 0, forever)
+		transport := w.Transport()
+		transport.DisableKeepAlives = true
+		load := func(to time.Duration) int {
+			return len(w.Load(prumotest.Load{URL: "http://stock", Rate: 100, To: to, Timeout: 100 * ms, Transport: transport}))
+		}
+		load(2 * second)
+		before := heap()
+		calls := load(22 * second)
+		// A result takes 48 bytes, and a connection more than 1,000.
+		if each := (heap() - before) / float64(calls); each > 300 {
+			t.Errorf("each call left %.0f bytes behind", each)
 		}
 	})
 }
