@@ -1,4 +1,4 @@
-package prumo_test
+package stack_test
 
 import (
 	"context"
@@ -37,7 +37,7 @@ func retried(t *testing.T, err error) (again bool, wait time.Duration) {
 	return again, wait
 }
 
-// The table in doc.go, for every status.
+// What retry and errmap make of each status.
 func TestContractForProblems(t *testing.T) {
 	transient := map[int]int{429: 503, 502: 503, 503: 503, 408: 504, 504: 504}
 	for name, wait := range map[string]time.Duration{"without Retry-After": 0, "with Retry-After": 2 * time.Second} {

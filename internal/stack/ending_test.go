@@ -1,4 +1,4 @@
-package prumo_test
+package stack_test
 
 import (
 	"context"

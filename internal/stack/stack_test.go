@@ -1,4 +1,4 @@
-package prumo_test
+package stack_test
 
 import (
 	"bufio"
@@ -19,10 +19,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
 
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/logctx"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var errLeak = errors.New("password=hunter2")
 

@@ -1,0 +1,3 @@
+// Package stack has no code. Its tests check the library's packages together, and
+// behind the middleware of other libraries.
+package stack
