@@ -1,0 +1,43 @@
+package idempotency_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/prumo/prumo/idempotency"
+)
+
+func Example() {
+	userOf := func(r *http.Request) string {
+		user, _, _ := r.BasicAuth() // which outer middleware has checked
+		return user
+	}
+	keys := idempotency.New(idempotency.NewMemory(), userOf)
+
+	orders := 0
+	handler := keys.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		orders++
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprintln(w, "order", orders)
+	}))
+
+	post := func(user, body string) {
+		r := httptest.NewRequest(http.MethodPost, "/orders", strings.NewReader(body))
+		r.SetBasicAuth(user, "password")
+		r.Header.Set("Idempotency-Key", `"8e03978e"`)
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, r)
+		fmt.Printf("%d replayed=%q %s", w.Code, w.Header().Get("Idempotent-Replayed"), w.Body)
+	}
+	post("ana", "one book")
+	post("ana", "one book")
+	post("bia", "one book")
+	post("ana", "two books")
+	// Output:
+	// 201 replayed="" order 1
+	// 201 replayed="true" order 1
+	// 201 replayed="" order 2
+	// 422 replayed="" {"title":"Unprocessable Entity","status":422,"detail":"this Idempotency-Key was used for another request; send a new key","code":"idempotency_key_reused"}
+}
