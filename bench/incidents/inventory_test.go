@@ -1,6 +1,7 @@
 package incidents
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -70,7 +71,9 @@ func (inv *inventory) handle(w http.ResponseWriter, r *http.Request) error {
 	}
 	a := inv.arrive(call, r.URL.Path)
 	if inv.copies {
-		_, err := io.Copy(w, reader(func([]byte) (int, error) { return 0, cmp.Or(inv.do(r.Context(), a), io.EOF) }))
+		// The limit also hides MultiReader's WriteTo, so that w does the reading.
+		rest := reader(func([]byte) (int, error) { return 0, cmp.Or(inv.do(r.Context(), a), io.EOF) })
+		_, err := io.Copy(w, io.LimitReader(io.MultiReader(bytes.NewReader(make([]byte, 1024)), rest), 1<<20))
 		return err
 	}
 	var failure error

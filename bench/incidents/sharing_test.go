@@ -2,6 +2,7 @@ package incidents
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/prumo/prumo/shed"
 )
@@ -18,10 +19,10 @@ var sharingIncidents = []incident{
 	}},
 
 	{"too-hurried", "One caller allows a little less than the work takes", func(s size) (scenario, []goal) {
-		all := s.span(0, 10)
-		hurried := s.load(usual*3/4, all).named("hurried")
-		hurried.timeout = scale(s.work, 0.7)
-		return scenario{streams: []stream{s.load(usual/4, all), hurried}}, []goal{atLeast(1, percent, "the others succeed", success("", all))}
+		return tooHurried(s, s.work, s.workers)
+	}},
+	{"too-hurried-slow", "The same, with work of 0.7 s and no bottleneck", func(s size) (scenario, []goal) {
+		return tooHurried(s, s.t(0.7), unlimited)
 	}},
 
 	{"copy", "3× load on a handler that works inside `io.Copy`", func(s size) (scenario, []goal) {
@@ -46,8 +47,18 @@ var sharingIncidents = []incident{
 		}
 	}},
 
-	{"two-calls", "Each request makes 2 calls in turn, at 5× load, through 8 replicas", inTurn(2)},
+	{"two-calls", "Each request makes 2 calls in turn, at 5× load, through 8 replicas of each service", inTurn(2)},
 	{"four-calls", "The same, with 4", inTurn(4)},
+}
+
+// tooHurried has a caller that never succeeds, and others who come later.
+func tooHurried(s size, work time.Duration, workers int) (scenario, []goal) {
+	both := s.span(5, 15)
+	hurried := s.load(usual*3/4, span{0, both.to}).named("hurried")
+	hurried.timeout = scale(work, 0.74)
+	return scenario{streams: []stream{s.load(usual/4, both), hurried}, workers: workers, work: taking(work)}, []goal{
+		atLeast(1, percent, "the others succeed", success("", both)),
+	}
 }
 
 func tenants(at entry) func(size) (scenario, []goal) {
@@ -75,7 +86,7 @@ func fifthHigh(s size, floodRoute string) (streams []stream, over span) {
 func inTurn(calls int) func(size) (scenario, []goal) {
 	return func(s size) (scenario, []goal) {
 		over, n := s.span(2, 17), float64(calls)
-		return scenario{streams: []stream{s.load(usual/n, span{0, over.from}), s.load(5/n, over)}, orders: 8, inTurn: calls}, []goal{
+		return scenario{streams: []stream{s.load(usual/n, span{0, over.from}), s.load(5/n, over)}, edges: 8, orders: 8, inTurn: calls}, []goal{
 			atLeast(0.85, ratio, "goodput", goodput(over, s.capacity()/n)),
 		}
 	}
