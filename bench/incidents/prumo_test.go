@@ -3,17 +3,19 @@ package incidents
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
+	"slices"
+	"strings"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
-	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
 	"github.com/prumo/prumo/shed"
 )
 
 var (
-	// recommended has nothing set but the timeout.
+	// recommended is a Service with its defaults, except where a scenario is about a setting.
 	recommended = prumoSetup("prumo", 0)
 
 	// ungated has gates that admit every call. It shows whether a miss is theirs.
@@ -29,30 +31,36 @@ func prumoSetup(name string, limit int) setup {
 		},
 
 		server: func(svc service, handlers func(*http.Client) routes) process {
-			transport := retry.NewTransport(&logctx.Transport{Base: &shed.Transport{Base: svc.pool}})
-			transport.HedgeAfter = svc.hedgeAfter
-			mapper := &errmap.Mapper{Logger: svc.logger, RequestID: logctx.ID, Rules: []errmap.Rule{errmap.As(problem)}}
-			deadline := serve.Deadline{Timeout: svc.timeout}
-			mux, main := http.NewServeMux(), watched(svc, &shed.Gate{Limit: limit, Refuse: mapper.Write})
-			for route, h := range handlers(&http.Client{Transport: transport}) {
-				gate := main
-				if route != stockRoute && !svc.oneGate {
-					gate = &shed.Gate{Limit: limit, Refuse: mapper.Write}
-				}
-				classes := shed.Middleware{Trust: func(*http.Request) bool { return svc.priorities || svc.tenants }}
-				if svc.first {
-					classes.Tenant = func(r *http.Request) string { return classOf(r).tenant }
-				}
-				if route == svc.highRoute {
-					classes.Priority = shed.High
-				}
-				mux.Handle(route, deadline.Wrap(classes.Wrap(gate.Wrap(mapper.Handler(h)))))
+			app := &prumo.Service{Timeout: svc.timeout, Logger: svc.logger, Errors: errmap.Mapper{Rules: []errmap.Rule{errmap.As(problem)}}}
+			if svc.priorities || svc.tenants {
+				app.Trust = func(*http.Request) bool { return true }
 			}
-			return serving(logctx.Middleware{Logger: svc.logger}.Wrap(mapper.Recover(mux)))
+			if svc.tenants && svc.first {
+				app.Tenant = func(r *http.Request) string { return classOf(r).tenant }
+			}
+			client := app.Client(svc.pool)
+			client.Transport.(*retry.Transport).HedgeAfter = svc.hedgeAfter
+
+			var route prumo.Route
+			if svc.oneGate || limit != 0 {
+				route.Gate = &shed.Gate{Limit: limit}
+			}
+			for pattern, h := range handlers(client) {
+				if route.Priority = shed.Normal; pattern == svc.highRoute {
+					route.Priority = shed.High
+				}
+				app.HandleRoute(pattern, route, h)
+			}
+			svc.gauge(func() string { return describe(app.Gates()...) })
+			return func(ctx context.Context, l net.Listener) error {
+				app.Listener = l
+				return app.Run(ctx)
+			}
 		},
 
 		limiter: func(svc service) limiter {
-			gate := watched(svc, &shed.Gate{Limit: limit})
+			gate := &shed.Gate{Limit: limit}
+			svc.gauge(func() string { return describe(gate) })
 			return func(ctx context.Context, c class, op func(context.Context) error) error {
 				return gate.Do(shed.WithTenant(shed.WithPriority(ctx, c.priority), c.tenant), op)
 			}
@@ -60,12 +68,16 @@ func prumoSetup(name string, limit int) setup {
 	}
 }
 
-func watched(svc service, gate *shed.Gate) *shed.Gate {
-	svc.gauge(func() string {
-		s := gate.Stats()
-		return fmt.Sprintf("%d/%d/%d", s.Limit, s.Running, s.Waiting)
-	})
-	return gate
+// describe returns the state of the gates that have had calls.
+func describe(gates ...*shed.Gate) string {
+	var states []string
+	for _, gate := range gates {
+		if s := gate.Stats(); s.Admitted > 0 {
+			states = append(states, fmt.Sprintf("%s %d/%d/%d (%s)", gate.Name, s.Limit, s.Running, s.Waiting, s.LimitReason))
+		}
+	}
+	slices.Sort(states)
+	return strings.Join(states, ", ")
 }
 
 // problem is what inventory tells orders about a failure of its own.

@@ -189,7 +189,7 @@ func (c errorCounter) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-// watch notes the state of the limiters each second, and returns a function that
+// watch notes the state of the limiters at each of the size's timeouts, and returns a function that
 // logs them after the world's timeline.
 func (sys *system) watch(t *testing.T) (log func()) {
 	var out strings.Builder
@@ -199,7 +199,7 @@ func (sys *system) watch(t *testing.T) (log func()) {
 			fmt.Fprintf(&out, "\n%6v", sys.world.Now())
 			for _, name := range []string{"edge", "orders", "inventory"} {
 				if read := sys.gauges[name]; read != nil {
-					fmt.Fprintf(&out, "  %s %-32s", name, read())
+					fmt.Fprintf(&out, " | %s %-40s", name, read())
 				}
 			}
 		})
@@ -207,6 +207,6 @@ func (sys *system) watch(t *testing.T) (log func()) {
 	}
 	sys.world.At(sys.size.timeout, look)
 	return func() {
-		sys.locked(func() { t.Logf("\n%s\nlimit/running/waiting of %s:%s", sys.world.Timeline(), stockRoute, &out) })
+		sys.locked(func() { t.Logf("\n%s\nlimit/running/waiting of each limiter:%s", sys.world.Timeline(), &out) })
 	}
 }
