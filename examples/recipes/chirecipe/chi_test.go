@@ -12,10 +12,9 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 	"go.uber.org/goleak"
 
-	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/examples/recipes/chirecipe"
 	"github.com/prumo/prumo/examples/recipes/internal/logtest"
-	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/shed"
 )
 
@@ -29,17 +28,18 @@ type handler = func(http.ResponseWriter, *http.Request) error
 func get(t *testing.T, path string, h handler) (_ *http.Response, body string, _ *logtest.Log, readErr error) {
 	t.Helper()
 	logger, log := logtest.New(nil)
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID}
-	r := chirecipe.NewRouter(logger, mapper)
-	r.Use(middleware.WithValue("tenant", "a"))
+	app := &prumo.Service{Logger: logger}
+	app.AccessLog.HoldDebug = true
+	r := chirecipe.NewRouter(app)
+	r.Use(middleware.Compress(5), middleware.WithValue("tenant", "a"))
 	r.Route("/shops/{shop}", func(r chi.Router) {
-		r.Method(http.MethodGet, "/orders/{id}", mapper.Handler(h))
+		r.Method(http.MethodGet, "/orders/{id}", app.Errors.Handler(h))
 		r.Get("/plain", func(_ http.ResponseWriter, r *http.Request) {
 			logger.DebugContext(r.Context(), "about to fail")
 			panic("hunter2")
 		})
 	})
-	server := httptest.NewServer(r)
+	server := httptest.NewServer(app)
 	defer server.Close()
 
 	resp, err := server.Client().Get(server.URL + path)
@@ -71,7 +71,7 @@ func TestCompressesAndLogsTheRoute(t *testing.T) {
 
 func TestUnknownPathHasAnAccessLineWithoutARoute(t *testing.T) {
 	_, _, log, _ := get(t, "/nowhere", nil)
-	log.Check(t, logtest.Line{"path": "/nowhere", "route": "", "status": 404.0})
+	log.Check(t, logtest.Line{"status": 404.0}, logtest.Line{"path": "/nowhere", "route": "", "status": 404.0})
 }
 
 func TestErrorIsReadableWhateverTheHandlerMeantToSend(t *testing.T) {
@@ -102,15 +102,13 @@ func TestRefusalByAGateIsLoggedAtWarn(t *testing.T) {
 	log.Check(t, logtest.Line{"level": "WARN", "status": 503.0, "shed": true})
 }
 
-func TestUnknownPathCanBeAProblemDocument(t *testing.T) {
+func TestUnknownPathIsAProblemDocument(t *testing.T) {
 	logger, _ := logtest.New(nil)
-	mapper := &errmap.Mapper{Logger: logger}
-	r := chirecipe.NewRouter(logger, mapper)
-	r.Get("/orders", func(http.ResponseWriter, *http.Request) {})
-	r.NotFound(func(w http.ResponseWriter, r *http.Request) { mapper.Write(w, r, errmap.ErrNoRoute) })
+	app := &prumo.Service{Logger: logger}
+	chirecipe.NewRouter(app).Get("/orders", func(http.ResponseWriter, *http.Request) {})
 
 	w := httptest.NewRecorder()
-	r.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/nowhere", nil))
+	app.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/nowhere", nil))
 	if got := w.Header().Get("Content-Type"); w.Code != http.StatusNotFound || got != "application/problem+json" {
 		t.Errorf("got %d with %s, want a 404 problem document", w.Code, got)
 	}

@@ -7,27 +7,26 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/examples/recipes/chirecipe"
 	"github.com/prumo/prumo/examples/recipes/internal/logtest"
-	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/pedidos"
 )
 
 func ExampleNewRouter() {
-	logger := logtest.Stdout(nil)
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID, Rules: []errmap.Rule{
+	app := &prumo.Service{Logger: logtest.Stdout(nil), Errors: errmap.Mapper{Rules: []errmap.Rule{
 		errmap.Is(pedidos.ErrNaoEncontrado, errmap.Response{Status: 404, Message: "no such order"}),
-	}}
+	}}}
 
-	r := chirecipe.NewRouter(logger, mapper)
-	r.Method("GET", "/orders/{id}", mapper.Handler(func(_ http.ResponseWriter, r *http.Request) error {
+	r := chirecipe.NewRouter(app)
+	r.Method("GET", "/orders/{id}", app.Errors.Handler(func(_ http.ResponseWriter, r *http.Request) error {
 		return fmt.Errorf("order %s: %w", chi.URLParam(r, "id"), pedidos.ErrNaoEncontrado)
 	}))
 
 	req, w := httptest.NewRequest(http.MethodGet, "/orders/p1", nil), httptest.NewRecorder()
 	req.Header.Set("X-Request-Id", "r1")
-	r.ServeHTTP(w, req)
+	app.ServeHTTP(w, req)
 	fmt.Print(w.Body)
 	// Output:
 	// level=INFO msg="request failed" error="order p1: pedido não encontrado" status=404 request_id=r1

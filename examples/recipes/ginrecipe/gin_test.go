@@ -14,7 +14,7 @@ import (
 	"github.com/gin-gonic/gin"
 	"go.uber.org/goleak"
 
-	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/examples/recipes/ginrecipe"
 	"github.com/prumo/prumo/examples/recipes/internal/logtest"
 	"github.com/prumo/prumo/logctx"
@@ -34,14 +34,14 @@ const patience = 20 * time.Second
 func get(t *testing.T, handlers ...func(*gin.Context) error) (_ *http.Response, finish func() *logtest.Log) {
 	t.Helper()
 	logger, log := logtest.New(nil)
-	mapper := &errmap.Mapper{Logger: logger}
-	engine, handler := ginrecipe.New(logger, mapper)
+	app := &prumo.Service{Logger: logger}
+	engine := ginrecipe.New(app)
 	var chain []gin.HandlerFunc
 	for _, h := range handlers {
-		chain = append(chain, ginrecipe.Handler(mapper, h))
+		chain = append(chain, ginrecipe.Handler(app, h))
 	}
 	engine.GET("/orders/:id", chain...)
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(app)
 	t.Cleanup(server.Close)
 
 	server.Client().Timeout = patience
@@ -159,16 +159,16 @@ func TestRefusalByAGateIsLoggedAtWarn(t *testing.T) {
 
 func TestErrorAfterTheClientLeftIs499(t *testing.T) {
 	logger, log := logtest.New(nil)
-	mapper := &errmap.Mapper{Logger: logger}
-	engine, handler := ginrecipe.New(logger, mapper)
+	app := &prumo.Service{Logger: logger}
+	engine := ginrecipe.New(app)
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
-	engine.GET("/", ginrecipe.Handler(mapper, func(c *gin.Context) error {
+	engine.GET("/", ginrecipe.Handler(app, func(c *gin.Context) error {
 		hangUp()
 		<-c.Request.Context().Done()
 		return c.Request.Context().Err()
 	}))
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(app)
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
 	if _, err := server.Client().Do(req); err == nil {
 		t.Error("the request succeeded, want it cancelled")
@@ -177,14 +177,13 @@ func TestErrorAfterTheClientLeftIs499(t *testing.T) {
 	log.Check(t, logtest.Line{"level": "INFO", "status": 499.0}, logtest.Line{"level": "INFO", "status": 499.0})
 }
 
-func TestUnknownPathCanBeAProblemDocument(t *testing.T) {
+func TestUnknownPathIsAProblemDocument(t *testing.T) {
 	logger, _ := logtest.New(nil)
-	mapper := &errmap.Mapper{Logger: logger}
-	engine, handler := ginrecipe.New(logger, mapper)
-	engine.NoRoute(ginrecipe.Handler(mapper, func(*gin.Context) error { return errmap.ErrNoRoute }))
+	app := &prumo.Service{Logger: logger}
+	ginrecipe.New(app)
 
 	w := httptest.NewRecorder()
-	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/nowhere", nil))
+	app.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/nowhere", nil))
 	if got := w.Header().Get("Content-Type"); w.Code != http.StatusNotFound || got != "application/problem+json" {
 		t.Errorf("got %d with %s, want a 404 problem document", w.Code, got)
 	}
@@ -192,9 +191,10 @@ func TestUnknownPathCanBeAProblemDocument(t *testing.T) {
 
 func TestPanicInAPlainHandlerIsA500(t *testing.T) {
 	logger, log := logtest.New(nil)
-	engine, handler := ginrecipe.New(logger, &errmap.Mapper{Logger: logger})
+	app := &prumo.Service{Logger: logger}
+	engine := ginrecipe.New(app)
 	engine.GET("/", func(*gin.Context) { panic("bug") })
-	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	app.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
 	log.Check(t, logtest.Line{"error": "panic: bug"}, logtest.Line{"route": "/", "status": 500.0})
 }
 

@@ -3,8 +3,11 @@ package queuerecipe_test
 import (
 	"context"
 	"encoding/json"
+	"log"
+	"log/slog"
 	"time"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/examples/recipes/internal/logtest"
 	"github.com/prumo/prumo/examples/recipes/queuerecipe"
@@ -31,12 +34,23 @@ func ExampleConsumer() {
 			return json.Unmarshal(msg.Body, &order)
 		},
 	}
-	for msg := range queue {
-		consumer.Process(ctx, msg)
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	app := &prumo.Service{Addr: "localhost:0", Linger: -1, Logger: slog.New(slog.DiscardHandler)}
+	app.Go("orders", func(ctx context.Context) error {
+		defer stop() // a real queue does not run out
+		for msg := range queue {
+			consumer.Process(ctx, msg)
+		}
+		return nil
+	})
+	if err := app.Run(ctx); err != nil {
+		log.Fatal(err)
 	}
 	// Output:
-	// level=INFO msg=message verdict=ack request_id=r1
-	// level=DEBUG msg=decoding size=6 request_id=r2
-	// level=INFO msg="request failed" error="unexpected end of JSON input" status=400 request_id=r2
-	// level=INFO msg=message verdict=reject request_id=r2
+	// level=INFO msg=message verdict=ack request_id=r1 task=orders
+	// level=DEBUG msg=decoding size=6 request_id=r2 task=orders
+	// level=INFO msg="request failed" error="unexpected end of JSON input" status=400 request_id=r2 task=orders
+	// level=INFO msg=message verdict=reject request_id=r2 task=orders
 }
