@@ -23,10 +23,12 @@ func refusalAttrs(err error) []slog.Attr {
 		return nil
 	}
 	attrs := []slog.Attr{slog.Bool("shed", true)}
-	var refusal interface{ Why() (gate, reason string) }
+	var refusal interface {
+		Gate() string
+		Reason() string
+	}
 	if errors.As(err, &refusal) {
-		gate, reason := refusal.Why()
-		attrs = append(attrs, slog.String("gate", gate), slog.String("reason", reason))
+		attrs = append(attrs, slog.String("gate", refusal.Gate()), slog.String("reason", refusal.Reason()))
 	}
 	return attrs
 }
@@ -40,7 +42,7 @@ func admitStream(gate *shed.Gate, ctx context.Context, handle handlerFunc) error
 	}
 	// Take a slot and give it back at once. The error keeps the gate from measuring
 	// this as work. The deadline is hidden because the gate would let the stream
-	// wait for a share of it, and it may be hours away.
+	// wait until then, and it may be hours away.
 	err := gate.Do(withoutDeadline{ctx}, func(context.Context) error { return errAdmitted })
 	if !errors.Is(err, errAdmitted) {
 		return err

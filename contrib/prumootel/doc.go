@@ -1,6 +1,7 @@
 // Package prumootel connects prumo to OpenTelemetry.
 //
-// [SpanAttrs] puts the ids of the current span on log lines. [MeasureRetry]
+// [MeasureService] instruments a whole service in one call. Its parts also work
+// alone: [SpanAttrs] puts the ids of the current span on log lines, [MeasureRetry]
 // reports attempts, retry budgets and circuit breakers as metrics, and
 // [MeasureGate] does the same for load shedding.
 //

@@ -7,16 +7,49 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/contrib/prumootel"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
 	"github.com/prumo/prumo/shed"
 )
+
+func ExampleMeasureService() {
+	meter, collect := newMeter() // in a service, otel.Meter("orders")
+	logger := slog.New(slog.DiscardHandler)
+
+	app := &prumo.Service{Logger: logger}
+	if _, err := prumootel.MeasureService(meter, app); err != nil {
+		log.Fatal(err)
+	}
+	app.Server = &http.Server{Handler: otelhttp.NewHandler(app, "")}
+	client := app.Client(otelhttp.NewTransport(stock))
+
+	app.Handle("GET /orders/{id}", func(_ http.ResponseWriter, r *http.Request) error {
+		req, _ := http.NewRequestWithContext(r.Context(), http.MethodGet, "https://stock.example/items/1", nil)
+		resp, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		return resp.Body.Close()
+	})
+	app.Server.Handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/orders/p1", nil))
+	printSorted(collect("prumo.shed.decisions"))
+	printSorted(collect("prumo.retry.breaker"))
+	// Output:
+	// prumo.shed.decisions{prumo.shed.decision=admitted,prumo.shed.name=GET /orders/{id}} 1
+	// prumo.shed.decisions{prumo.shed.decision=refused,prumo.shed.name=GET /orders/{id}} 0
+	// prumo.retry.breaker.open{prumo.retry.name=service,server.address=stock.example,server.port=443} 0
+}
+
+var stock = stub(func(*http.Request) (int, error) { return http.StatusOK, nil })
 
 func ExampleSpanAttrs() {
 	handler := slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: withoutTime})
@@ -62,15 +95,13 @@ func ExampleMeasureGate() {
 	}
 
 	_ = gate.Do(context.Background(), func(context.Context) error {
-		printSorted(collect(""))
+		printSorted(collect("prumo.shed.call"))
 		return nil
 	})
 	// Output:
 	// prumo.shed.call.count{prumo.shed.call.state=running,prumo.shed.name=orders} 1
 	// prumo.shed.call.count{prumo.shed.call.state=waiting,prumo.shed.name=orders} 0
 	// prumo.shed.call.limit{prumo.shed.name=orders} 8
-	// prumo.shed.decisions{prumo.shed.decision=admitted,prumo.shed.name=orders} 1
-	// prumo.shed.decisions{prumo.shed.decision=refused,prumo.shed.name=orders} 0
 }
 
 func printSorted(s series) {

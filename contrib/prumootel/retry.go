@@ -3,8 +3,6 @@ package prumootel
 import (
 	"context"
 	"errors"
-	"iter"
-	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -16,9 +14,9 @@ import (
 // hooks that the policy already has still run. Call it once for each policy, after
 // setting its fields and before using it. After an error, the policy is unchanged.
 //
-// It also reports the budgets and breakers in hosts, or those of the policy if
-// hosts is nil. Unregister the result to stop those two gauges. For a
-// [retry.Transport] or a prumogrpc.Client t, pass &t.Policy and t.Hosts.
+// It also reports the budget and the breaker of the policy or, where it has none,
+// those in hosts, which may be nil. Unregister the result to stop those two gauges.
+// For a t from [retry.NewTransport] or prumogrpc.NewClient, pass &t.Policy and t.Hosts.
 //
 // # Metrics
 //
@@ -36,7 +34,7 @@ import (
 // An attempt has prumo.retry.attempt.type: first, retry or hedge. Over HTTP it has
 // http.request.method and http.response.status_code. If it failed, its error.type
 // is the HTTP status, the gRPC code (such as UNAVAILABLE), timeout, canceled or
-// _OTHER.
+// _OTHER. The loser of a hedge has not failed.
 //
 // A give-up has its [retry.Error.Reason] as error.type: exhausted, budget, open,
 // deadline, canceled or _OTHER.
@@ -55,23 +53,23 @@ func MeasureRetry(meter metric.Meter, name string, policy *retry.Policy, hosts *
 	if err != nil {
 		return nil, err
 	}
-	states := slices.Values([]retry.HostState{{Budget: policy.Budget, Breaker: policy.Breaker}})
-	if hosts != nil {
-		states = hosts.All()
-	}
+	own := retry.HostState{Budget: policy.Budget, Breaker: policy.Breaker}
 	registration, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		m.observe(o, states)
+		m.observe(o, own, hosts)
 		return nil
 	}, m.tokens, m.open)
 	if err != nil {
 		return nil, err
 	}
+	m.addHooks(policy)
+	return registration, nil
+}
 
+func (m *retryMetrics) addHooks(policy *retry.Policy) {
 	policy.OnAttempt = chain(m.recordAttempt, policy.OnAttempt)
 	policy.OnRetry = chain(m.recordRetry, policy.OnRetry)
 	policy.OnGiveUp = chain(m.recordGiveUp, policy.OnGiveUp)
 	policy.OnBreaker = chain(m.recordTransition, policy.OnBreaker)
-	return registration, nil
 }
 
 // chain returns a hook that calls first, and then second if it is not nil.
@@ -136,9 +134,9 @@ func (m *retryMetrics) recordTransition(ctx context.Context, e retry.BreakerEven
 }
 
 // observe reports the gauges. Several hosts may share one server's series.
-func (m *retryMetrics) observe(o metric.Observer, hosts iter.Seq[retry.HostState]) {
+func (m *retryMetrics) observe(o metric.Observer, own retry.HostState, hosts *retry.Hosts) {
 	tokens, open := map[server]float64{}, map[server]int64{}
-	for host := range hosts {
+	for _, host := range inUse(own, hosts) {
 		s := m.servers.get(host.Host)
 		if host.Budget != nil {
 			left := host.Budget.Tokens()
@@ -160,6 +158,25 @@ func (m *retryMetrics) observe(o metric.Observer, hosts iter.Seq[retry.HostState
 	for s, n := range open {
 		o.ObserveInt64(m.open, n, m.labels(s))
 	}
+}
+
+// inUse returns a policy's own budget and breaker, and those of each host that they
+// do not replace.
+func inUse(own retry.HostState, hosts *retry.Hosts) []retry.HostState {
+	states := []retry.HostState{own}
+	if hosts == nil {
+		return states
+	}
+	for host := range hosts.All() {
+		if own.Budget != nil {
+			host.Budget = nil
+		}
+		if own.Breaker != nil {
+			host.Breaker = nil
+		}
+		states = append(states, host)
+	}
+	return states
 }
 
 func (m *retryMetrics) labels(s server, attrs ...attribute.KeyValue) metric.MeasurementOption {
