@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -64,15 +65,11 @@ func (c *conn) init(l *link, peer *conn, addr *net.TCPAddr) {
 
 // held reports whether the link delivers nothing at present, in either direction.
 func (l *link) held(now time.Duration) bool {
-	if l.world.ctx.Err() != nil {
-		return false
-	}
-	for _, t := range l.targets {
-		if t.active(freeze, now) != nil {
-			return true
-		}
-	}
-	return l.silent
+	return (l.silent || l.frozen(now)) && l.world.ctx.Err() == nil
+}
+
+func (l *link) frozen(now time.Duration) bool {
+	return slices.ContainsFunc(l.targets, func(t *target) bool { return t.active(freeze, now) != nil })
 }
 
 // reset breaks the link. What was sent before can still be read.
@@ -295,9 +292,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for !l.closed {
-		now := w.Now()
-		frozen := l.replica.active(freeze, now) != nil || l.replica.host.active(freeze, now) != nil
-		if len(l.backlog) > 0 && !frozen {
+		if len(l.backlog) > 0 && !l.backlog[0].frozen(w.Now()) {
 			next := l.backlog[0]
 			l.backlog[0], l.backlog = nil, l.backlog[1:]
 			return &next.server, nil

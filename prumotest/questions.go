@@ -268,7 +268,7 @@ func headerText(h http.Header) string {
 
 // internalText returns the part of body that comes from an error or a stack trace.
 func internalText(body, host string) string {
-	for _, text := range []string{injectedText, "connection refused", "connection reset", "dial tcp", "context deadline exceeded", "://" + host, ".go:"} {
+	for _, text := range []string{injectedText, "connection refused", "connection reset", "dial tcp", "context deadline exceeded", "://" + host + "/", "://" + host + ":", ".go:"} {
 		if strings.Contains(body, text) {
 			return text
 		}

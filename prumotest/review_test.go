@@ -331,12 +331,18 @@ func TestReviewPassesASoundServiceOnTheStandardLibrary(t *testing.T) {
 	for _, z := range append(sizes, size{slots: 32, timeout: 5 * second}) {
 		t.Run(fmt.Sprint(z), func(t *testing.T) {
 			t.Parallel()
-			for _, a := range prumotest.Examine(t, shopWith("", z)) {
-				if len(a.Findings) > 0 || a.NotAsked != "" {
-					t.Errorf("%s: %v %s", a.Question, a.Findings, a.NotAsked)
-				}
-			}
+			wantSound(t, shopWith("", z))
 		})
+	}
+}
+
+// wantSound wants every question to be asked, and no finding.
+func wantSound(t *testing.T, subject prumotest.Subject) {
+	t.Helper()
+	for _, a := range prumotest.Examine(t, subject) {
+		if len(a.Findings) > 0 || a.NotAsked != "" {
+			t.Errorf("%s: %v %s", a.Question, a.Findings, a.NotAsked)
+		}
 	}
 }
 
