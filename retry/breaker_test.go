@@ -3,6 +3,11 @@ package retry_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,16 +17,10 @@ import (
 	"github.com/prumo/prumo/retry"
 )
 
-const cooldown = 10 * sec
-
 // A circuit makes single attempts through a Breaker.
 type circuit struct {
 	*retry.Breaker
 	t *testing.T
-}
-
-func withCircuit(t *testing.T, failures int, f func(circuit)) {
-	synctest.Test(t, func(t *testing.T) { f(circuit{retry.NewBreaker(failures, cooldown), t}) })
 }
 
 func (c circuit) do(ctx context.Context, op func(context.Context) error) error {
@@ -64,100 +63,267 @@ func (c circuit) wantClosed() {
 	}
 }
 
-func TestBreakerOpensProbesAndCloses(t *testing.T) {
-	withCircuit(t, 3, func(c circuit) {
-		c.call(errRefused, errRefused, nil, errRefused, errRefused)
-		c.wantClosed()
-		c.call(errRefused)
-		c.wantRefusal(cooldown)
-		time.Sleep(cooldown - time.Nanosecond)
-		c.wantRefusal(time.Nanosecond)
+func withOutageBreaker(t *testing.T, f func(circuit)) {
+	synctest.Test(t, func(t *testing.T) { f(circuit{retry.NewOutageBreaker(sec), t}) })
+}
 
-		time.Sleep(time.Nanosecond)
-		c.call(errRefused)
-		c.wantRefusal(cooldown)
+// every starts op at each interval, with a timeout, and waits for the last call.
+// It returns the number of calls that were let through.
+func (c circuit) every(interval, length, timeout time.Duration, op func(context.Context) error) int64 {
+	var wg sync.WaitGroup
+	var admitted atomic.Int64
+	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(interval) {
+		wg.Go(func() {
+			ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
+			defer cancel()
+			_ = c.do(ctx, func(ctx context.Context) error { admitted.Add(1); return op(ctx) })
+		})
+	}
+	wg.Wait()
+	return admitted.Load()
+}
 
-		time.Sleep(cooldown)
-		c.call(context.Canceled)
-		c.wantRefusal(cooldown)
+func (c circuit) open() {
+	c.t.Helper()
+	if c.every(10*ms, 1100*ms, sec, failWith(errRefused)); !c.Open() {
+		c.t.Fatal("Open() = false after a second of refusals, want true")
+	}
+}
 
-		time.Sleep(100 * cooldown)
-		if !c.Open() {
-			c.t.Error("time alone closed the Breaker")
+func failWith(err error) func(context.Context) error {
+	return func(context.Context) error { return err }
+}
+
+func answerAfter(d time.Duration) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-time.After(d):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		c.call(nil, errRefused, errRefused)
+	}
+}
+
+func TestWhatIsSilence(t *testing.T) {
+	unavailableRPC := errors.New("rpc error: code = Unavailable")
+	isUnavailable := func(err error) bool { return errors.Is(err, unavailableRPC) }
+	for _, tt := range []struct {
+		name   string
+		policy retry.Policy
+		err    error
+		open   bool
+	}{
+		{"a refused connection", retry.Policy{}, errRefused, true},
+		{"a reset under Permanent", retry.Policy{}, retry.Permanent(errReset), true},
+		{"an unknown host", retry.Policy{}, &net.OpError{Op: "dial", Err: &net.DNSError{IsNotFound: true}}, true},
+		{"an error that Retryable accepts", retry.Policy{Retryable: isUnavailable}, unavailableRPC, true},
+		{"an error that Unhealthy accepts", retry.Policy{Unhealthy: isUnavailable}, unavailableRPC, true},
+		{"an inner loop that was refused", retry.Policy{}, &retry.Error{Reason: retry.ErrExhausted, Last: errRefused}, true},
+		{"an inner loop that got a 503", retry.Policy{}, &retry.Error{Reason: context.DeadlineExceeded, Last: &retry.StatusError{Status: 503}}, false},
+		{"an inner loop that made no attempt", retry.Policy{}, &retry.Error{Reason: retry.ErrOpen}, false},
+		{"an error that Unhealthy refuses", retry.Policy{Unhealthy: never}, errRefused, false},
+		{"not found", retry.Policy{}, errNotFound, false},
+		{"a 503", retry.Policy{}, &retry.StatusError{Status: 503}, false},
+		{"a 504", retry.Policy{}, &retry.StatusError{Status: 504}, false},
+		{"a request to wait", retry.Policy{}, retry.After(unavailableRPC, sec), false},
+		{"a cancellation", retry.Policy{}, context.Canceled, false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			withOutageBreaker(t, func(c circuit) {
+				tt.policy.Attempts, tt.policy.Breaker = 1, c.Breaker
+				for range 30 {
+					_ = retry.Do(c.t.Context(), tt.policy, failWith(tt.err))
+					time.Sleep(50 * ms)
+				}
+				if c.Open() != tt.open {
+					c.t.Errorf("Open() = %v, want %v", c.Open(), tt.open)
+				}
+			})
+		})
+	}
+}
+
+func TestAnyStatusClosesAnOutageBreaker(t *testing.T) {
+	for _, status := range []int{200, 404, 429, 500, 503, 504} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			withOutageBreaker(t, func(c circuit) {
+				c.open()
+				time.Sleep(250 * ms)
+				tr := &retry.Transport{Base: newStub(reply{status: status}), Policy: retry.Policy{Breaker: c.Breaker}}
+				for range 20 {
+					if got, err := fetch(tr, newRequest(c.t.Context(), "GET", nil)); got != status || c.Open() {
+						c.t.Fatalf("fetch() = %d, %v with Open() = %v, want %d and false", got, err, c.Open(), status)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestWhenAnOutageBreakerOpens(t *testing.T) {
+	refuse, hangs := failWith(errRefused), hang(context.DeadlineExceeded)
+	for _, tt := range []struct {
+		name    string
+		traffic func(circuit)
+		open    bool
+	}{
+		{"thousands of failures in under a second", func(c circuit) { c.every(200*time.Microsecond, 900*ms, sec, refuse) }, false},
+		{"too few failures", func(c circuit) { c.every(500*ms, 4500*ms, sec, refuse) }, false},
+		{"one failure a second", func(c circuit) { c.every(sec, 10*sec, sec, refuse) }, true},
+		{"hangs with a timeout of 100ms", func(c circuit) { c.every(10*ms, sec, 100*ms, hangs) }, true},
+		{"hangs with a timeout of 30s", func(c circuit) { c.every(sec, 10*sec, 30*sec, hangs) }, true},
+		{"short bursts with idle time between", func(c circuit) {
+			for range 10 {
+				c.every(ms, 100*ms, sec, refuse)
+				time.Sleep(2 * sec)
+			}
+		}, false},
+		{"one answer in a hundred", func(c circuit) {
+			for range 10 {
+				c.every(5*ms, 495*ms, sec, refuse)
+				c.call(nil)
+			}
+		}, false},
+		{"hangs that began before the last answer", func(c circuit) {
+			time.AfterFunc(4900*ms, func() { c.call(nil) })
+			c.every(ms, 50*ms, 5*sec, hangs)
+		}, false},
+		{"tiny deadlines before any answer", func(c circuit) { c.every(10*ms, 3*sec, 5*ms, hangs) }, false},
+		{"deadlines below the usual latency", func(c circuit) {
+			c.every(sec, sec, time.Minute, answerAfter(2*sec))
+			c.every(10*ms, 5*sec, sec, hangs)
+		}, false},
+		{"short deadlines above the usual latency", func(c circuit) {
+			c.every(sec, sec, sec, answerAfter(ms))
+			c.every(10*ms, 2*sec, 5*ms, hangs)
+		}, true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			withOutageBreaker(t, func(c circuit) {
+				if tt.traffic(c); c.Open() != tt.open {
+					c.t.Errorf("Open() = %v, want %v", c.Open(), tt.open)
+				}
+			})
+		})
+	}
+}
+
+func TestOutageBreakerProbesSeveralTimesASecond(t *testing.T) {
+	for name, op := range map[string]func(context.Context) error{
+		"probes that fail": failWith(errRefused),
+		"probes that hang": hang(io.EOF),
+	} {
+		t.Run(name, func(t *testing.T) {
+			withOutageBreaker(t, func(c circuit) {
+				c.open()
+				if probes := c.every(10*ms, 5*sec, 30*sec, op); probes < 24 || probes > 26 {
+					c.t.Errorf("%d probes in 5s, want about 25: 15 in two seconds, and 10 in three", probes)
+				}
+				c.every(10*ms, 310*ms, sec, answerAfter(40*ms))
+				c.wantClosed()
+			})
+		})
+	}
+}
+
+func TestOutageBreakerDoesNotWaitForASlowProbe(t *testing.T) {
+	const latency = 800 * ms
+	hangs := hang(context.DeadlineExceeded)
+	for _, tt := range []struct {
+		name         string
+		outage, then func(context.Context) error
+		least, most  int64 // of 500 calls in 5s
+	}{
+		{"refused, and then back", failWith(errRefused), answerAfter(latency), 470, 500},
+		{"refused, and then hanging", failWith(errRefused), hangs, 0, 175},
+		{"hanging all the time", hangs, hangs, 0, 25},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			withOutageBreaker(t, func(c circuit) {
+				c.every(sec, sec, time.Minute, answerAfter(latency))
+				if c.every(10*ms, 3*sec, sec, tt.outage); !c.Open() {
+					c.t.Fatal("Open() = false, want true")
+				}
+				if got := c.every(10*ms, 5*sec, time.Minute, tt.then); got < tt.least || got > tt.most {
+					c.t.Errorf("%d calls went through, want from %d to %d", got, tt.least, tt.most)
+				}
+			})
+		})
+	}
+}
+
+func TestShortDeadlinesCannotKeepAnOutageBreakerOpen(t *testing.T) {
+	withOutageBreaker(t, func(c circuit) {
+		c.open()
+		c.every(ms, 1100*ms, 5*ms, answerAfter(40*ms)) // they take every probe that is due
+		if c.every(sec, sec, sec, answerAfter(40*ms)) != 1 {
+			c.t.Error("a caller with enough time was refused")
+		}
 		c.wantClosed()
-		c.call(errRefused)
-		c.wantRefusal(cooldown)
+	})
+}
+
+func TestOutageBreakerThatWasIdleLetsABatchThrough(t *testing.T) {
+	withOutageBreaker(t, func(c circuit) {
+		c.open()
+		time.Sleep(time.Minute)
+		if n := c.every(ms, 20*ms, sec, failWith(errRefused)); n != 1 {
+			c.t.Errorf("still down: %d calls went through, want 1", n)
+		}
+		time.Sleep(time.Minute)
+		if n := c.every(ms, 20*ms, sec, answerAfter(40*ms)); n != 20 {
+			c.t.Errorf("back: %d calls went through, want all 20", n)
+		}
+		c.wantClosed()
+	})
+}
+
+func TestNestedLoopsCloseAnOutageBreaker(t *testing.T) {
+	withOutageBreaker(t, func(c circuit) {
+		c.open()
+		c.every(10*ms, sec, sec, func(ctx context.Context) error { return c.do(ctx, failWith(errRefused)) })
+		if !c.Open() {
+			c.t.Fatal("it closed with no answer")
+		}
+		c.every(10*ms, 300*ms, sec, func(ctx context.Context) error { return c.do(ctx, answerAfter(ms)) })
+		c.wantClosed()
 	})
 }
 
 func TestLostProbeDoesNotWedgeTheBreaker(t *testing.T) {
-	withCircuit(t, 1, func(c circuit) {
+	withOutageBreaker(t, func(c circuit) {
+		c.Breaker = almostOpen(c.t)
 		c.call(errRefused)
-		time.Sleep(cooldown)
+		c.wantRefusal(125 * ms)
+		time.Sleep(125 * ms)
 		endStuck := c.begin()
-		c.wantRefusal(cooldown)
+		c.wantRefusal(125 * ms)
 
-		time.Sleep(cooldown)
+		time.Sleep(125 * ms)
 		panicOf(func() { _ = c.do(c.t.Context(), func(context.Context) error { panic("boom") }) })
-		c.wantRefusal(cooldown)
+		c.wantRefusal(125 * ms)
 
-		time.Sleep(cooldown)
+		time.Sleep(125 * ms)
 		c.call(errNotFound)
 		endStuck(errRefused)
 		c.wantClosed()
 	})
 }
 
-func TestSlowProbeStillClosesTheBreaker(t *testing.T) {
-	withCircuit(t, 1, func(c circuit) {
-		c.call(errRefused)
-		time.Sleep(cooldown)
-		endSlow := c.begin()
-		time.Sleep(cooldown)
-		c.call(errRefused)
-		endSlow(nil)
-		c.wantClosed()
-	})
-}
-
-func TestBreakerIgnoresResultsFromBeforeItOpened(t *testing.T) {
-	withCircuit(t, 1, func(c circuit) {
-		first, second, third := c.begin(), c.begin(), c.begin()
-		c.call(errRefused)
-		time.Sleep(sec)
-		first(nil)
-		second(errRefused)
-		c.wantRefusal(cooldown - sec)
-
-		time.Sleep(cooldown)
-		c.call(nil)
-		third(errRefused)
-		c.wantClosed()
-	})
-}
-
 func TestNobodySleepsTowardsAnOpenBreaker(t *testing.T) {
-	withCircuit(t, 2, func(c circuit) {
-		p, start := retry.Policy{Breaker: c.Breaker, Jitter: jitter(1)}, time.Now()
-		gaveUp(c.t, retry.Do(c.t.Context(), p, play(errRefused).op), 2, retry.ErrOpen, errRefused)
-		if took := time.Since(start); took != 500*ms {
-			c.t.Errorf("took %v, want only the first wait", took)
-		}
-
-		// A probe that outlasts the cooldown still leaves a time to come back.
-		time.Sleep(cooldown)
-		p.AttemptTimeout = 2 * cooldown
-		if e := gaveUp(c.t, retry.Do(c.t.Context(), p, hang(errReset)), 1, retry.ErrOpen); e.RetryAfter() != 500*ms {
-			c.t.Errorf("RetryAfter() = %v, want the next wait", e.RetryAfter())
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Breaker: almostOpen(t)}
+		waits := recordWaits(&p)
+		if e := gaveUp(t, retry.Do(t.Context(), p, failWith(errRefused)), 1, retry.ErrOpen, errRefused); e.RetryAfter() != 125*ms || len(*waits) > 0 {
+			t.Errorf("RetryAfter() = %v after the waits %v, want the time to the probe and no wait", e.RetryAfter(), *waits)
 		}
 	})
 }
 
 func TestBreakerThatOpensDuringAWaitStopsTheRetry(t *testing.T) {
-	withCircuit(t, 2, func(c circuit) {
-		p := retry.Policy{Breaker: c.Breaker, Budget: retry.NewBudget(0, 3), OnRetry: func(context.Context, retry.Event) { c.call(errReset) }}
+	withOutageBreaker(t, func(c circuit) {
+		p := retry.Policy{Breaker: c.Breaker, Budget: retry.NewBudget(0, 3), Sleep: func(context.Context, time.Duration) error { c.open(); return nil }}
 		gaveUp(c.t, retry.Do(c.t.Context(), p, play(errRefused).op), 1, retry.ErrOpen, errRefused)
 		if got := p.Budget.Tokens(); got != 3 {
 			c.t.Errorf("Tokens() = %v, want 3", got)
@@ -165,62 +331,61 @@ func TestBreakerThatOpensDuringAWaitStopsTheRetry(t *testing.T) {
 	})
 }
 
-func TestNestedLoopsShareOneProbe(t *testing.T) {
-	withCircuit(t, 1, func(c circuit) {
-		other := circuit{retry.NewBreaker(1, time.Hour), c.t}
-		other.call(errRefused)
-		c.call(errRefused)
-
-		time.Sleep(cooldown)
-		_ = c.do(c.t.Context(), func(ctx context.Context) error {
-			gaveUp(c.t, other.do(ctx, play(nil).op), 0, retry.ErrOpen)
-			gaveUp(c.t, c.do(ctx, play(errRefused).op), 1, errRefused)
-			gaveUp(c.t, c.do(ctx, play(nil).op), 0, retry.ErrOpen)
-			return errRefused
+func TestBreakerForARateLimitStaysOpenForTheRetryAfter(t *testing.T) {
+	for retryAfter, hold := range map[string]time.Duration{"20": 20 * sec, "600": 10 * time.Minute, "99999999": time.Hour} {
+		t.Run(retryAfter, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newStub(reply{status: 429, retryAfter: retryAfter})
+				tr := &retry.Transport{Base: s, Policy: retry.Policy{Attempts: 1, Breaker: retry.NewOutageBreaker(sec), Unhealthy: retry.IsTransient}}
+				c := circuit{tr.Policy.Breaker, t}
+				endEarlier := c.begin()
+				for !c.Open() {
+					time.Sleep(100 * ms)
+					_, _ = fetch(tr, newRequest(t.Context(), "GET", nil))
+				}
+				endEarlier(nil)
+				c.wantRefusal(hold)
+				time.Sleep(hold - ms)
+				c.wantRefusal(ms)
+				time.Sleep(ms)
+				c.call(nil)
+				c.wantClosed()
+			})
 		})
-
-		time.Sleep(cooldown)
-		p, s := retry.Policy{Breaker: c.Breaker}, newStub(reply{status: 200})
-		tr := &retry.Transport{Policy: p, Base: &retry.Transport{Policy: p, Base: s}}
-		_ = c.do(c.t.Context(), func(ctx context.Context) error {
-			resp, err := tr.RoundTrip(s.request(ctx, "PUT"))
-			s.finish(c.t, resp)
-			return err
-		})
-		c.wantClosed()
-	})
+	}
 }
 
-func TestBreakerAmongGoroutines(t *testing.T) {
-	const goroutines, each = 32, 20
-	withCircuit(t, 5, func(c circuit) {
-		admitted := func(result error) int64 {
-			var n atomic.Int64
-			var wg sync.WaitGroup
-			for range goroutines {
-				wg.Go(func() {
-					for range each {
-						_ = c.do(c.t.Context(), func(context.Context) error { n.Add(1); return result })
-					}
-				})
-			}
-			wg.Wait()
-			return n.Load()
-		}
-		for range 3 {
-			if n := admitted(nil); n != goroutines*each {
-				c.t.Fatalf("healthy: %d calls admitted, want all", n)
-			}
-			if n := admitted(errRefused); n < 5 || n >= 5+goroutines {
-				c.t.Fatalf("failing: %d calls admitted, want 5 and at most those then under way", n)
-			}
-			time.Sleep(cooldown)
-			if n := admitted(errRefused); n != 1 {
-				c.t.Fatalf("after the cooldown: %d calls admitted, want 1", n)
-			}
-			time.Sleep(cooldown)
-			admitted(nil)
-			c.wantClosed()
-		}
-	})
+func TestTimeoutsOpenTheBreakerOnlyForSimilarRequests(t *testing.T) {
+	for _, tt := range []struct {
+		name, failing, method, path string // failing may have a %d
+		err                         error
+		refused                     bool
+	}{
+		{"the same route", "/search", "GET", "/search?q=1", context.DeadlineExceeded, true},
+		{"another route", "/search", "GET", "/health", context.DeadlineExceeded, false},
+		{"another method", "/search", "PUT", "/search", context.DeadlineExceeded, false},
+		{"another id", "/v1/orders/n%d", "GET", "/v1/orders/abc", context.DeadlineExceeded, true},
+		{"another route with ids", "/v1/orders/%d", "GET", "/v1/users/1", context.DeadlineExceeded, false},
+		{"another route below the id", "/users/%d/report", "GET", "/users/1/profile", context.DeadlineExceeded, false},
+		{"a route above", "/users/%d/report", "GET", "/users/1", context.DeadlineExceeded, false},
+		{"a failed connection", "/search", "GET", "/health", errRefused, true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := retry.Policy{Attempts: 1, AttemptTimeout: 200 * ms, Breaker: retry.NewOutageBreaker(sec)}
+				tr := &retry.Transport{Policy: p, Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+					time.Sleep(190 * ms)
+					return nil, tt.err
+				})}
+				for i := 0; !p.Breaker.Open(); i++ {
+					_, _ = fetch(tr, get(t.Context(), "http://a.test"+strings.ReplaceAll(tt.failing, "%d", fmt.Sprint(i))))
+				}
+				req := get(t.Context(), "http://a.test"+tt.path)
+				req.Method, tr.Base = tt.method, roundTripFunc(alwaysOK)
+				if _, err := fetch(tr, req); errors.Is(err, retry.ErrOpen) != tt.refused {
+					t.Errorf("fetch() = %v, want refused = %v", err, tt.refused)
+				}
+			})
+		})
+	}
 }

@@ -3,17 +3,18 @@ package retry
 import (
 	"fmt"
 	"math"
-	"sync/atomic"
+	"sync"
+	"time"
 )
 
 const (
-	// token is one retry in a Budget's own unit. With integers, ten tenths add up
-	// to exactly one; with floats they do not. The factors 9 and 7 do the same for
-	// thirds, sevenths and ninths.
-	token = 9 * 7 * 1e7
+	windowSeconds  = 10
+	slotsPerSecond = 4
+	slotLength     = time.Second / slotsPerSecond
+	windowSlots    = windowSeconds * slotsPerSecond
 
-	// maxTokens keeps the sum of any two amounts within an int64.
-	maxTokens = 1 << 32
+	// epsilon lets ten tenths pay for a retry, though their sum is just below 1.
+	epsilon = 1e-9
 )
 
 // A Budget is a retry budget: it limits the retries of all the callers of one
@@ -27,15 +28,29 @@ const (
 //
 // Create a Budget with [NewBudget]. It is safe for concurrent use.
 type Budget struct {
-	reward, capacity int64
-	balance          atomic.Int64
-	recent           *successes // nil unless the Budget grows with the traffic
+	ratio, burst float64
+
+	mu      sync.Mutex
+	balance float64 // negative while it owes tokens
+
+	// The successes of the last ten seconds.
+	slots     [windowSlots]int32
+	current   int
+	start     time.Time // of the current slot
+	successes int       // the sum of the slots
 }
 
-// NewBudget returns a Budget that starts with burst tokens, never holds more,
-// and gains ratio for each call that succeeds at its first attempt. For
-// example, NewBudget(0.1, 20) allows 20 failed retries at once and then one for
-// every ten successes. A burst above 2³² counts as 2³².
+// NewBudget returns a Budget that starts with burst tokens, and gains ratio for
+// each call that succeeds without a retry. For example, NewBudget(0.1, 20) allows
+// 20 failed retries at once, and then one for every ten successes.
+//
+// The retries that a short outage needs are in proportion to the traffic, so a
+// Budget follows the traffic:
+//   - It holds up to burst tokens, or what the last ten seconds earned if that is more.
+//   - If the traffic has only just begun, a retry after a failed connection may
+//     borrow what ten seconds at that rate would have earned.
+//   - While it is empty, each refused retry costs half of ratio. So retries stop
+//     when more than two thirds of the calls fail.
 //
 // It panics if ratio is negative or not finite, or if burst is less than 1.
 func NewBudget(ratio float64, burst int) *Budget {
@@ -45,33 +60,32 @@ func NewBudget(ratio float64, burst int) *Budget {
 	if burst < 1 {
 		panic(fmt.Sprintf("retry: NewBudget: burst is %d; want at least 1 (for no retries, set Policy.Attempts to 1)", burst))
 	}
-	b := &Budget{
-		reward:   int64(math.Round(min(ratio, maxTokens) * token)),
-		capacity: min(int64(burst), maxTokens) * token,
-	}
-	b.balance.Store(b.capacity)
-	return b
+	return &Budget{ratio: min(ratio, math.MaxUint32), burst: float64(burst), balance: float64(burst)}
 }
 
 // Tokens returns the number of tokens left, for use as a metric.
 func (b *Budget) Tokens() float64 {
-	limit, _ := b.limits()
-	return float64(max(min(b.balance.Load(), limit), 0)) / token
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance()
+	return max(b.balance, 0)
 }
 
-// spend pays for a retry. A nil Budget allows every retry. Only a growing Budget
-// lends tokens, and charges for a refusal.
+// spend pays for a retry. A nil Budget allows every retry.
 func (b *Budget) spend(connectionFailed bool) bool {
 	if b == nil {
 		return true
 	}
-	limit, loan := b.limits()
-	if !connectionFailed {
-		loan = 0
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance()
+	var loan float64
+	if connectionFailed {
+		loan = max(b.lastSecond()*windowSeconds*b.ratio-b.limit(), 0)
 	}
-	paid := b.add(-token, -loan, limit)
-	if !paid && b.recent != nil {
-		b.add(-b.reward/2, 0, limit)
+	paid := b.take(1, -loan)
+	if !paid {
+		b.take(b.ratio/2, 0)
 	}
 	return paid
 }
@@ -82,47 +96,69 @@ func (b *Budget) spendOnHedge() bool {
 	if b == nil {
 		return true
 	}
-	limit, _ := b.limits()
-	return b.add(-token, max(limit-limit/4-token, token), limit)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance()
+	return b.take(1, max(0.75*b.limit()-1, 1))
 }
 
-func (b *Budget) refund() {
-	if b != nil {
-		limit, _ := b.limits()
-		b.add(token, 0, limit)
+// refund returns the token of a retry, if it was paid for.
+func (b *Budget) refund(paid bool) {
+	if paid {
+		b.credit(true)
 	}
 }
 
-// credit adds the tokens that a healthy answer to the given attempt earns. It is
-// small enough to be inlined, so that a call with no Budget pays nothing for it.
-func (b *Budget) credit(attempt int) {
-	if b != nil {
-		b.earn(attempt)
+// credit adds what a healthy answer earns: its token back if it was paid for, and
+// otherwise the ratio.
+func (b *Budget) credit(paid bool) {
+	if b == nil {
+		return
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance()
+	earned := 1.0
+	if !paid {
+		earned = b.ratio
+		b.slots[b.current]++
+		b.successes++
+	}
+	b.balance = min(b.balance+earned, b.limit())
 }
 
-func (b *Budget) earn(attempt int) {
-	switch {
-	case attempt > 1:
-		b.refund()
-	case b.recent == nil:
-		b.add(b.reward, 0, b.capacity)
-	default:
-		b.add(b.reward, 0, max(b.capacity, b.recent.add()*b.reward))
+// take removes tokens, unless that would leave less than floor.
+func (b *Budget) take(tokens, floor float64) bool {
+	if b.balance-tokens < floor-epsilon {
+		return false
 	}
+	b.balance -= tokens
+	return true
 }
 
-// add changes the balance, up to limit. It takes nothing if that would leave less
-// than floor. A full Budget is only read, so healthy callers do not contend for it.
-func (b *Budget) add(amount, floor, limit int64) bool {
-	for {
-		old := b.balance.Load()
-		next := min(min(old, limit)+amount, limit)
-		if amount < 0 && next < floor {
-			return false
-		}
-		if next == old || b.balance.CompareAndSwap(old, next) {
-			return true
-		}
+func (b *Budget) limit() float64 { return max(b.burst, float64(b.successes)*b.ratio) }
+
+// advance forgets the successes that have left the window.
+func (b *Budget) advance() {
+	passed := time.Since(b.start) / slotLength
+	if passed <= 0 {
+		return
 	}
+	for range min(passed, windowSlots) {
+		b.current = (b.current + 1) % windowSlots
+		b.successes -= int(b.slots[b.current])
+		b.slots[b.current] = 0
+	}
+	if b.start = b.start.Add(passed * slotLength); passed > windowSlots {
+		b.start = time.Now()
+	}
+	b.balance = min(b.balance, b.limit())
+}
+
+// lastSecond returns the successes in the second before the current slot.
+func (b *Budget) lastSecond() (n float64) {
+	for back := 1; back <= slotsPerSecond; back++ {
+		n += float64(b.slots[(b.current+windowSlots-back)%windowSlots])
+	}
+	return n
 }

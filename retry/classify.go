@@ -3,19 +3,23 @@ package retry
 import (
 	"database/sql/driver"
 	"errors"
+	"io"
 	"net"
 	"net/url"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
+	"github.com/prumo/prumo/internal/errtree"
 	"github.com/prumo/prumo/internal/upstream"
 )
 
 // IsTransient reports whether err is transient: another attempt may succeed. If
-// err has a mark ([Transient], [Permanent], [After], or an [*Error]), the mark
-// decides. Otherwise err is transient if it is or wraps:
+// err has a mark ([Transient], [Permanent], [After], [OutcomeUnknown] or an
+// [*Error]), the mark decides. Otherwise err is transient if it is or wraps:
 //   - a timeout, that is, an error whose Timeout method reports true;
 //   - an error whose RetryAfter method returns a positive duration;
 //   - a connection that was refused, reset, aborted or broken, or an
@@ -29,15 +33,15 @@ import (
 //     below and its usual reason phrase (net/http reports only the phrase, but
 //     the pool of [NewTransport] checks the status itself);
 //   - a [*StatusError] or an *errmap.Problem for 408, 429, 502, 503 or 504. Any
-//     other status is not transient, even with a Retry-After.
+//     other status is not transient, even with a Retry-After. Neither is a
+//     response that a [Transport] gave up on, or its 5xx to a request that is not
+//     safe to repeat.
 //
 // No other error is transient. That includes a cancellation, an unknown host, a
-// bad certificate, a bare [io.EOF], and any other [net.Error].
+// bad certificate, a bare [io.EOF], any other [net.Error], and a transaction or
+// statement whose outcome is unknown (SQLSTATE 08007 and 40003).
 func IsTransient(err error) bool {
-	if marks := marksOf(err); len(marks) > 0 {
-		return allTransient(marks)
-	}
-	return hasTransientCause(err)
+	return new(Policy).retries(&outcome{err: err})
 }
 
 // hasTransientCause is like IsTransient, but ignores marks.
@@ -77,6 +81,10 @@ func isDatabaseUnavailable(e interface{ SQLState() string }) bool {
 	}
 }
 
+func isCommitUnknown(e interface{ SQLState() string }) bool {
+	return e.SQLState() == "08007" || e.SQLState() == "40003"
+}
+
 func isBrokenConnection(errno syscall.Errno) bool {
 	return slices.Contains(unixErrnos, errno) ||
 		slices.Contains(winsockErrnos, errno) ||
@@ -113,3 +121,91 @@ var (
 		1236, // ERROR_CONNECTION_ABORTED
 	}
 )
+
+// isDropped reports whether err, which must come from an HTTP round trip, says
+// that the peer closed the connection or that a proxy could not open a connection.
+// Anywhere else an EOF is just the end of some input.
+func isDropped(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) ||
+		has(err, streamError.dropped) ||
+		has(err, func(e error) bool { return droppedText().MatchString(e.Error()) })
+}
+
+// droppedText matches the errors for which net/http exports no value or type. The
+// tests provoke each of them.
+var droppedText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:` + strings.Join([]string{
+		unprocessed,
+		`http2: client connection lost`,
+		`http2: server sent GOAWAY and closed the connection`,
+
+		// The connection ended inside the status line or a header line. Only the start
+		// of a valid status line matches: a reply in another protocol is not transient.
+		`malformed HTTP response "(H|HT|HTT|HTTP|HTTP/|HTTP/1|HTTP/1\.[01]?)"$`,
+		`malformed HTTP status code "(\d{0,2}|\d{3}\\r)"$`,
+		`malformed MIME header: missing colon`,
+		`malformed MIME header line: ".*\\r"$`,
+
+		// When a proxy refuses a CONNECT, the error is the reason phrase alone. These
+		// are the usual phrases for the transient statuses.
+		`(?i:Request Time-?out|Too Many Requests|Bad Gateway|Proxy Error|Service (Temporarily )?Unavailable|Gateway Time-?out)$`,
+	}, "|") + `)`)
+})
+
+// droppedError is how Transport tells IsTransient that a round trip lost its
+// connection. It is not a mark, so Retryable can still refuse it.
+type droppedError struct{ error }
+
+func (e droppedError) Unwrap() error { return e.error }
+
+// streamError has the fields of net/http's unexported HTTP/2 stream error,
+// whose As method fills in any struct of that shape.
+type streamError struct {
+	StreamID uint32
+	Code     uint32
+	Cause    error
+}
+
+// Error is never shown. It makes streamError a valid target for errors.As, to
+// which other As methods may pass it on.
+func (streamError) Error() string { return "HTTP/2 stream error" }
+
+// dropped reports whether the peer dropped the stream, as opposed to rejecting the
+// request.
+func (e streamError) dropped() bool {
+	const noError, internalError, refusedStream, cancel = 0, 2, 7, 8 // RFC 9113, section 7
+	return e.Code == noError || e.Code == internalError || e.Code == refusedStream || e.Code == cancel
+}
+
+// outermost returns each E in err's tree that matches and is not wrapped by
+// another that does. errors.As is not enough: it stops at the first E, which may
+// be a wrapper that does not match, or only one branch of a join.
+func outermost[E any](err error, match func(E) bool) (found []E) {
+	errtree.Walk(err, func(err error) errtree.Step {
+		if e, ok := as[E](err); ok && match(e) {
+			found = append(found, e)
+			return errtree.Skip
+		}
+		return errtree.Continue
+	})
+	return found
+}
+
+// has reports whether any E in err's tree matches.
+func has[E any](err error, match func(E) bool) bool {
+	return errtree.Any(err, func(err error) bool {
+		e, ok := as[E](err)
+		return ok && match(e)
+	})
+}
+
+// as is errors.As for err alone, without the errors that it wraps.
+func as[E any](err error) (E, bool) {
+	if e, ok := err.(E); ok {
+		return e, true
+	}
+	var e E
+	converter, ok := err.(interface{ As(any) bool })
+	ok = ok && converter.As(&e)
+	return e, ok
+}

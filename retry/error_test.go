@@ -27,12 +27,10 @@ func TestErrorSaysWhatHappened(t *testing.T) {
 		{retry.Policy{}, time.Hour, away, "retry: gave up after 4 attempts (retries exhausted): SQLSTATE 08006", 4 * sec},
 		{retry.Policy{}, time.Hour, hinted(sec), "retry: gave up after 4 attempts (retries exhausted): slow down", sec},
 		{retry.Policy{}, time.Hour, hinted(time.Minute), "retry: gave up after 1 attempt (retries exhausted: asked to wait 1m0s, over MaxWait): slow down", time.Minute},
-		{retry.Policy{}, sec, away, "retry: gave up after 2 attempts (context deadline exceeded: no time to wait 1s): SQLSTATE 08006", sec},
+		{retry.Policy{BaseWait: 500 * ms}, sec, away, "retry: gave up after 2 attempts (context deadline exceeded: no time to wait 1s): SQLSTATE 08006", sec},
 		{retry.Policy{BaseWait: 1234567891}, sec, away, "retry: gave up after 1 attempt (context deadline exceeded: no time to wait 1.235s): SQLSTATE 08006", 1234567891},
 		{retry.Policy{}, 0, away, "retry: gave up before the first attempt (context deadline exceeded)", 0},
 		{retry.Policy{Budget: retry.NewBudget(0.1, 1)}, time.Hour, away, "retry: gave up after 2 attempts (retry budget is spent): SQLSTATE 08006", sec},
-		{retry.Policy{Breaker: retry.NewBreaker(1, time.Minute)}, time.Hour, away, "retry: gave up after 1 attempt (circuit breaker is open): SQLSTATE 08006", time.Minute},
-		{retry.Policy{Breaker: retry.NewBreaker(1, time.Minute)}, time.Hour, hinted(sec), "retry: gave up after 1 attempt (circuit breaker is open): slow down", sec},
 	}
 	for _, tt := range tests {
 		t.Run(strings.TrimPrefix(tt.text, "retry: gave up "), func(t *testing.T) {

@@ -28,7 +28,7 @@ func TestOnAttempt(t *testing.T) {
 			{Number: 3, Status: 200, Duration: 3 * ms},
 		}},
 		{"a hedge that wins", []timedReply{{after: sec}, {after: ms}}, []retry.Attempt{
-			{Number: 1, Err: context.Canceled, Duration: 101 * ms},
+			{Number: 1, Lost: true, Err: context.Canceled, Duration: 101 * ms},
 			{Number: 1, Hedge: true, Status: 200, Duration: ms},
 		}},
 		{"a hedge that fails", []timedReply{{after: sec}, {after: ms, status: 503}}, []retry.Attempt{
@@ -70,27 +70,20 @@ func TestOnAttemptUnderRetry(t *testing.T) {
 }
 
 func TestOnBreaker(t *testing.T) {
-	for name, newBreaker := range map[string]func() *retry.Breaker{
-		"NewBreaker":       func() *retry.Breaker { return retry.NewBreaker(3, 250*ms) },
-		"NewOutageBreaker": func() *retry.Breaker { return retry.NewOutageBreaker(sec) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var got []retry.BreakerEvent
-				p := retry.Policy{Attempts: 1, Breaker: newBreaker()}
-				p.OnBreaker = func(_ context.Context, e retry.BreakerEvent) { got = append(got, e) }
-				for range 30 {
-					_, _ = fetch(&retry.Transport{Base: newStub(reply{err: errRefused}), Policy: p}, get(t.Context(), "https://a.test"))
-					time.Sleep(100 * ms)
-				}
-				for range 30 {
-					_ = retry.Do(t.Context(), p, failWith(nil))
-					time.Sleep(100 * ms)
-				}
-				if diff := cmp.Diff([]retry.BreakerEvent{{Host: "https://a.test:443", Open: true}, {}}, got); diff != "" {
-					t.Errorf("events (-want +got):\n%s", diff)
-				}
-			})
-		})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var got []retry.BreakerEvent
+		p := retry.Policy{Attempts: 1, Breaker: retry.NewOutageBreaker(sec)}
+		p.OnBreaker = func(_ context.Context, e retry.BreakerEvent) { got = append(got, e) }
+		for range 30 {
+			_, _ = fetch(&retry.Transport{Base: newStub(reply{err: errRefused}), Policy: p}, get(t.Context(), "https://a.test"))
+			time.Sleep(100 * ms)
+		}
+		for range 30 {
+			_ = retry.Do(t.Context(), p, failWith(nil))
+			time.Sleep(100 * ms)
+		}
+		if diff := cmp.Diff([]retry.BreakerEvent{{Host: "https://a.test:443", Open: true}, {}}, got); diff != "" {
+			t.Errorf("events (-want +got):\n%s", diff)
+		}
+	})
 }

@@ -149,18 +149,6 @@ func ExampleNewOutageBreaker() {
 	// open: false
 }
 
-func ExampleNewBreaker() {
-	policy := retry.Policy{Breaker: retry.NewBreaker(5, time.Minute), BaseWait: time.Millisecond}
-
-	for range 3 {
-		fmt.Println(retry.Do(context.Background(), policy, func(context.Context) error { return syscall.ECONNREFUSED }))
-	}
-	// Output:
-	// retry: gave up after 4 attempts (retries exhausted): connection refused
-	// retry: gave up after 1 attempt (circuit breaker is open): connection refused
-	// retry: gave up before the first attempt (circuit breaker is open)
-}
-
 func ExampleCheckResponse() {
 	for _, status := range []int{http.StatusCreated, http.StatusNotFound, http.StatusTooManyRequests} {
 		err := retry.CheckResponse(&http.Response{StatusCode: status})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -12,20 +13,19 @@ import (
 	"github.com/prumo/prumo/retry"
 )
 
-const failure, neutral, success = "failure", "neutral", "success"
+const failure, neutral, answered = "failure", "neutral", "answer"
 
-// countsAs tells how a Breaker counts the one attempt that call makes under p.
+// countsAs tells how a Breaker counts the one attempt that call makes under p. It
+// needs the clock of synctest.
 func countsAs(t *testing.T, p retry.Policy, call func(retry.Policy)) string {
-	p.Attempts, p.Breaker = 1, retry.NewBreaker(2, time.Hour)
-	fail := func() { _ = retry.Do(t.Context(), retry.Policy{Attempts: 1, Breaker: p.Breaker}, play(errRefused).op) }
-	fail()
+	p.Attempts, p.Breaker = 1, almostOpen(t)
 	if call(p); p.Breaker.Open() {
 		return failure
 	}
-	if fail(); p.Breaker.Open() {
+	if _ = retry.Do(t.Context(), retry.Policy{Attempts: 1, Breaker: p.Breaker}, failWith(errRefused)); p.Breaker.Open() {
 		return neutral
 	}
-	return success
+	return answered
 }
 
 func TestWhatTheBreakerCounts(t *testing.T) {
@@ -38,14 +38,14 @@ func TestWhatTheBreakerCounts(t *testing.T) {
 		err    error
 		want   string
 	}{
-		{"no error", retry.Policy{}, nil, success},
-		{"no error, with a timeout", retry.Policy{AttemptTimeout: time.Hour}, nil, success},
-		{"an answer", retry.Policy{}, errNotFound, success},
-		{"a Permanent answer", retry.Policy{}, retry.Permanent(errNotFound), success},
-		{"404", retry.Policy{}, status(404), success},
-		{"500", retry.Policy{}, wrap(status(500)), neutral},
+		{"no error", retry.Policy{}, nil, answered},
+		{"no error, with a timeout", retry.Policy{AttemptTimeout: time.Hour}, nil, answered},
+		{"an answer", retry.Policy{}, errNotFound, answered},
+		{"a Permanent answer", retry.Policy{}, retry.Permanent(errNotFound), answered},
+		{"404", retry.Policy{}, status(404), answered},
+		{"500", retry.Policy{}, wrap(status(500)), answered},
 		{"a cancellation", retry.Policy{}, wrap(context.Canceled), neutral},
-		{"503", retry.Policy{}, status(503), failure},
+		{"503", retry.Policy{}, status(503), answered},
 		{"a transient cause", retry.Policy{}, errReset, failure},
 		{"a transient cause under Permanent", retry.Policy{}, retry.Permanent(errReset), failure},
 		{"a transient cause under *Error", retry.Policy{}, &retry.Error{Reason: retry.ErrExhausted, Last: errReset}, failure},
@@ -57,16 +57,18 @@ func TestWhatTheBreakerCounts(t *testing.T) {
 		{"no cause for Retryable to see", retry.Policy{Retryable: always}, &retry.Error{Reason: context.Canceled}, neutral},
 		{"Unhealthy accepts", retry.Policy{Unhealthy: always}, errNotFound, failure},
 		{"Unhealthy accepts a 500", retry.Policy{Unhealthy: always}, status(500), failure},
-		{"Unhealthy refuses", retry.Policy{Unhealthy: never}, status(429), success},
-		{"Unhealthy refuses a 503", retry.Policy{Unhealthy: never}, status(503), neutral},
-		{"Unhealthy is not asked about success", retry.Policy{Unhealthy: always}, nil, success},
+		{"Unhealthy refuses", retry.Policy{Unhealthy: never}, status(429), answered},
+		{"Unhealthy refuses a 503", retry.Policy{Unhealthy: never}, status(503), answered},
+		{"Unhealthy is not asked about success", retry.Policy{Unhealthy: always}, nil, answered},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			got := countsAs(t, tt.policy, func(p retry.Policy) { _ = retry.Do(t.Context(), p, play(tt.err).op) })
-			if got != tt.want {
-				t.Errorf("it counts as %s, want %s", got, tt.want)
-			}
+			synctest.Test(t, func(t *testing.T) {
+				got := countsAs(t, tt.policy, func(p retry.Policy) { _ = retry.Do(t.Context(), p, play(tt.err).op) })
+				if got != tt.want {
+					t.Errorf("it counts as %s, want %s", got, tt.want)
+				}
+			})
 		})
 	}
 }
@@ -87,10 +89,13 @@ func TestBreakerCountsTimeButNotCancellation(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
-				defer cancel()
-				time.AfterFunc(tt.cancel, cancel)
-				if got := countsAs(t, tt.policy, func(p retry.Policy) { _ = retry.Do(ctx, p, hang(tt.err)) }); got != tt.want {
+				got := countsAs(t, tt.policy, func(p retry.Policy) {
+					ctx, cancel := context.WithTimeout(t.Context(), tt.deadline)
+					defer cancel()
+					time.AfterFunc(tt.cancel, cancel)
+					_ = retry.Do(ctx, p, hang(tt.err))
+				})
+				if got != tt.want {
 					t.Errorf("it counts as %s, want %s", got, tt.want)
 				}
 			})
@@ -98,50 +103,32 @@ func TestBreakerCountsTimeButNotCancellation(t *testing.T) {
 	}
 }
 
-func TestCallersWhoCancelLeaveTheBreakerClosed(t *testing.T) {
-	p := retry.Policy{Breaker: retry.NewBreaker(3, time.Hour)}
-	for range 10 {
-		ctx, cancel := context.WithCancel(t.Context())
-		gaveUp(t, retry.Do(ctx, p, func(ctx context.Context) error { cancel(); return ctx.Err() }), 1, context.Canceled)
-	}
-	if p.Breaker.Open() {
-		t.Error("Open() = true, want false")
-	}
-}
-
 func TestWhatTheBreakerCountsOfHTTP(t *testing.T) {
-	tests := []struct {
-		name   string
-		tr     retry.Transport
-		method string
-		reply  reply
-		want   string
+	for _, tt := range []struct {
+		name, method string
+		unhealthy    func(error) bool
+		reply        reply
+		want         string
 	}{
-		{"200", retry.Transport{}, "GET", reply{status: 200}, success},
-		{"404", retry.Transport{}, "GET", reply{status: 404}, success},
-		{"429", retry.Transport{}, "GET", reply{status: 429}, failure},
-		{"500", retry.Transport{}, "GET", reply{status: 500, retryAfter: "1"}, neutral},
-		{"500 in Statuses", retry.Transport{Statuses: []int{500}}, "GET", reply{status: 500}, failure},
-		{"503 not in Statuses", retry.Transport{Statuses: []int{500}}, "GET", unavailable, neutral},
-		{"503 that cannot be resent", retry.Transport{}, "POST", unavailable, failure},
-		{"503 that Retryable refuses", retry.Transport{Policy: retry.Policy{Retryable: never}}, "GET", unavailable, failure},
-		{"500 that Unhealthy accepts", retry.Transport{Policy: retry.Policy{Unhealthy: always}}, "GET", reply{status: 500}, failure},
-		{"500 that Unhealthy refuses", retry.Transport{Policy: retry.Policy{Unhealthy: never}}, "GET", reply{status: 500}, neutral},
-		{"429 that Unhealthy refuses", retry.Transport{Policy: retry.Policy{Unhealthy: never}}, "GET", reply{status: 429}, success},
-		{"a drop that cannot be resent", retry.Transport{}, "POST", reply{err: io.EOF}, failure},
-		{"an error that is no answer", retry.Transport{}, "GET", reply{err: errors.New("bad certificate")}, neutral},
-	}
-	for _, tt := range tests {
+		{"404", "GET", always, reply{status: 404}, answered},
+		{"503", "GET", nil, unavailable, answered},
+		{"500 that Unhealthy accepts", "GET", always, reply{status: 500}, failure},
+		{"429 that Unhealthy accepts", "POST", always, reply{status: 429}, failure},
+		{"a drop that cannot be resent", "POST", nil, reply{err: io.EOF}, failure},
+		{"an error that is no answer", "GET", nil, reply{err: errors.New("bad certificate")}, neutral},
+		{"a dead proxy", "GET", nil, reply{err: &net.OpError{Op: "proxyconnect", Err: errRefused}}, neutral},
+	} {
 		t.Run(tt.name, func(t *testing.T) {
-			got := countsAs(t, tt.tr.Policy, func(p retry.Policy) {
-				s := newStub(tt.reply)
-				tt.tr.Base, tt.tr.Policy = s, p
-				resp, _ := tt.tr.RoundTrip(s.request(t.Context(), tt.method))
-				s.finish(t, resp)
+			synctest.Test(t, func(t *testing.T) {
+				got := countsAs(t, retry.Policy{Unhealthy: tt.unhealthy}, func(p retry.Policy) {
+					s := newStub(tt.reply)
+					resp, _ := (&retry.Transport{Base: s, Policy: p}).RoundTrip(s.request(t.Context(), tt.method))
+					s.finish(t, resp)
+				})
+				if got != tt.want {
+					t.Errorf("it counts as %s, want %s", got, tt.want)
+				}
 			})
-			if got != tt.want {
-				t.Errorf("it counts as %s, want %s", got, tt.want)
-			}
 		})
 	}
 }

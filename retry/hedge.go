@@ -22,10 +22,7 @@ func canHedge(req *http.Request) bool {
 // error. It records the attempt that it does not return.
 func (c *call) sendHedged() exchange {
 	ctx := c.req.Context()
-	r := &race{
-		transport: c.transport, attemptTimeout: c.AttemptTimeout, req: c.req,
-		finished: make(chan *racer), over: make(chan struct{}),
-	}
+	r := &race{sender: c.sender, req: c.req, finished: make(chan *racer), over: make(chan struct{})}
 	defer r.end()
 	delay := time.NewTimer(c.transport.HedgeAfter)
 	defer delay.Stop()
@@ -46,7 +43,7 @@ func (c *call) sendHedged() exchange {
 	if winner == hedge {
 		loser = first
 	}
-	lost := outcome{err: context.Canceled, began: loser.began, hedge: loser.hedge, ignored: true}
+	lost := outcome{err: context.Canceled, took: time.Since(loser.started), hedge: loser == hedge, lost: true, ignored: true}
 	if winner.err != nil {
 		if c.receive(<-r.finished); loser.resp != nil || winner.resp == nil {
 			winner, loser = loser, winner
@@ -60,7 +57,7 @@ func (c *call) sendHedged() exchange {
 // receive takes over a racer that has finished. A panic in Base continues here,
 // on the caller's goroutine, where a server can recover it.
 func (c *call) receive(x *racer) *racer {
-	x.received, x.took = true, time.Since(x.began)
+	x.received = true
 	if x.panicked != nil {
 		panic(x.panicked)
 	}
@@ -70,9 +67,8 @@ func (c *call) receive(x *racer) *racer {
 
 // A race runs copies of a request, each on a goroutine of its own.
 type race struct {
-	transport      *Transport
-	attemptTimeout time.Duration
-	req            *http.Request
+	sender
+	req *http.Request
 
 	finished chan *racer
 	over     chan struct{} // closed when nobody receives from finished any more
@@ -84,6 +80,7 @@ type race struct {
 type racer struct {
 	exchange
 	req      *http.Request
+	started  time.Time
 	download download
 	panicked any
 	received bool // by the race, which then has to close the response
@@ -92,8 +89,8 @@ type racer struct {
 func (r *race) start(hedge bool) *racer {
 	ctx, cancel := context.WithCancelCause(r.req.Context())
 	// A clone, because the caller may reuse the request while a loser still runs.
-	x := &racer{req: r.req.Clone(ctx), download: download{cancel: cancel}}
-	x.began, x.hedge = time.Now(), hedge
+	x := &racer{req: r.req.Clone(ctx), started: time.Now(), download: download{cancel: cancel}}
+	x.hedge = hedge
 	r.racers = append(r.racers, x)
 	go r.run(x)
 	return x
@@ -108,13 +105,13 @@ func (r *race) run(x *racer) {
 			closeResponse(x.resp)
 		}
 	}()
-	r.transport.send(x.req, r.attemptTimeout, false, &x.exchange) // there is no body to blame
+	r.send(x.req, &x.exchange)
 }
 
 // keep takes x out of the race, so that its response stays readable.
 func (r *race) keep(x *racer) exchange {
 	r.racers = slices.DeleteFunc(r.racers, func(other *racer) bool { return other == x })
-	x.download.attach(x.req, x.resp)
+	x.download.attach(x.resp)
 	if x.resp != nil && x.resp.Request == x.req {
 		x.resp.Request = r.req
 	}

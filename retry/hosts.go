@@ -24,11 +24,10 @@ const (
 // called more often. So a scan of many hosts does not evict the busy ones. A host
 // that is idle for ten minutes is forgotten.
 //
-// Create Hosts with [NewHosts]. It is safe for concurrent use, may be shared by
-// several Transports, and runs no goroutine.
+// The zero Hosts is the same as NewHosts(nil). It is safe for concurrent use, may
+// be shared by several Transports, and runs no goroutine.
 type Hosts struct {
-	build   func(host string) (*Budget, *Breaker)
-	created time.Time
+	build func(host string) (*Budget, *Breaker)
 
 	mu          sync.Mutex
 	byHost      map[string]*list.Element
@@ -44,26 +43,23 @@ type HostState struct {
 
 type hostEntry struct {
 	HostState
-	lastUsed time.Duration // since Hosts.created
-	often    bool          // which list it is in
+	fleet    fleet
+	lastUsed time.Time
+	often    bool // which list it is in
 }
 
 // NewHosts returns Hosts that call build for each new host, and again for one
 // that was forgotten. Under Transport, the argument has the form
 // "https://example.com:443". Either result may be nil. Other requests wait while
-// build runs, so it must be quick and must not use the Hosts. NewHosts panics if
-// build is nil.
-func NewHosts(build func(host string) (*Budget, *Breaker)) *Hosts {
-	if build == nil {
-		panic("retry: NewHosts: build is nil; want a function that returns a host's Budget and Breaker")
-	}
-	return &Hosts{build: build, created: time.Now(), byHost: make(map[string]*list.Element)}
-}
+// build runs, so it must be quick and must not use the Hosts.
+//
+// A nil build gives each host NewBudget(0.1, 90) and NewOutageBreaker(time.Second).
+func NewHosts(build func(host string) (*Budget, *Breaker)) *Hosts { return &Hosts{build: build} }
 
 // Get returns the state of a host, and builds it if the host is new. It is for
 // clients other than Transport, so host may be any name, such as a gRPC target.
 // Do not keep the result between calls: only Get marks the host as in use.
-func (h *Hosts) Get(host string) HostState { return h.lookUp([]byte(host), time.Now()) }
+func (h *Hosts) Get(host string) HostState { return h.lookUp(host).HostState }
 
 // All yields the hosts that are remembered, for use in metrics. Those that were
 // called more than once come first, the most recently used first.
@@ -74,7 +70,7 @@ func (h *Hosts) All() iter.Seq[HostState] {
 func (h *Hosts) snapshot() []HostState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.forgetIdle(time.Since(h.created))
+	h.forgetIdle(time.Now())
 	states := make([]HostState, 0, len(h.byHost))
 	for _, l := range []*list.List{&h.often, &h.once} {
 		for e := l.Front(); e != nil; e = e.Next() {
@@ -84,21 +80,16 @@ func (h *Hosts) snapshot() []HostState {
 	return states
 }
 
-func (h *Hosts) lookUp(host []byte, at time.Time) HostState {
-	if h.build == nil {
-		panic("retry: the zero Hosts cannot be used; create it with NewHosts")
-	}
-	now := at.Sub(h.created)
+func (h *Hosts) lookUp(host string) *hostEntry {
+	now := time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.forgetIdle(now)
 
-	e, known := h.byHost[string(host)]
+	e, known := h.byHost[host]
 	switch {
 	case !known:
-		state := HostState{Host: string(host)}
-		state.Budget, state.Breaker = h.build(state.Host)
-		e = h.push(&h.once, &hostEntry{HostState: state})
+		e = h.push(&h.once, h.newEntry(host))
 	case entryOf(e).often:
 		h.often.MoveToFront(e)
 	default:
@@ -106,9 +97,21 @@ func (h *Hosts) lookUp(host []byte, at time.Time) HostState {
 		entryOf(e).often = true
 		e = h.push(&h.often, entryOf(e))
 	}
-	entry := entryOf(e)
-	entry.lastUsed = now
-	return entry.HostState
+	entryOf(e).lastUsed = now
+	return entryOf(e)
+}
+
+func (h *Hosts) newEntry(host string) *hostEntry {
+	if h.byHost == nil {
+		h.byHost = make(map[string]*list.Element)
+	}
+	entry := &hostEntry{HostState: HostState{Host: host}}
+	if h.build == nil {
+		entry.Budget, entry.Breaker = NewBudget(0.1, 90), NewOutageBreaker(time.Second)
+	} else {
+		entry.Budget, entry.Breaker = h.build(host)
+	}
+	return entry
 }
 
 // push adds entry to l, and evicts the least recently used host if l is full.
@@ -121,9 +124,9 @@ func (h *Hosts) push(l *list.List, entry *hostEntry) *list.Element {
 	return e
 }
 
-func (h *Hosts) forgetIdle(now time.Duration) {
+func (h *Hosts) forgetIdle(now time.Time) {
 	for _, l := range []*list.List{&h.often, &h.once} {
-		for l.Len() > 0 && now-entryOf(l.Back()).lastUsed > hostIdleTime {
+		for l.Len() > 0 && now.Sub(entryOf(l.Back()).lastUsed) > hostIdleTime {
 			h.forgetOldest(l)
 		}
 	}
@@ -136,11 +139,10 @@ func (h *Hosts) forgetOldest(l *list.List) {
 
 func entryOf(e *list.Element) *hostEntry { return e.Value.(*hostEntry) }
 
-// appendHost appends the same text for every way to write a host in a URL. With a
-// buffer on the stack, looking a host up does not allocate.
-func appendHost(buf []byte, u *url.URL) []byte {
+// hostOf returns the same text for every way to write a host in a URL.
+func hostOf(u *url.URL) string {
 	if u == nil {
-		return buf // Base reports the mistake
+		return "" // Base reports the mistake
 	}
 	name, port := u.Host, ""
 	if i := strings.LastIndexByte(name, ':'); i >= 0 && !strings.HasSuffix(name, "]") {
@@ -152,7 +154,5 @@ func appendHost(buf []byte, u *url.URL) []byte {
 			port = "443"
 		}
 	}
-	buf = append(append(buf, u.Scheme...), "://"...)
-	buf = append(append(buf, strings.ToLower(name[:min(len(name), maxHostName)])...), ':')
-	return append(buf, port[:min(len(port), len("65535")+1)]...)
+	return u.Scheme + "://" + strings.ToLower(name[:min(len(name), maxHostName)]) + ":" + port[:min(len(port), len("65535")+1)]
 }

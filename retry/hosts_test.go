@@ -63,7 +63,6 @@ func TestADeadHostDoesNotAffectTheOthers(t *testing.T) {
 			}
 			return alwaysOK(req)
 		}))
-		tr.Policy.Breaker = retry.NewBreaker(1, time.Hour) // Hosts replaces it
 		var err error
 		for range 20 {
 			_, err = fetch(tr, get(t.Context(), "http://dead.test"))
@@ -122,7 +121,7 @@ func TestHostsIsBoundedAndKeepsTheBusyOnes(t *testing.T) {
 			var budget *retry.Budget
 			tr.PolicyFor = func(_ *http.Request, p retry.Policy) retry.Policy { budget = p.Budget; return p }
 			req := newRequest(lagging{t.Context()}, "GET", nil) // a deadline, so that no timer runs
-			tr.TimeoutHeader = ""
+			tr.TimeoutHeader = "-"
 			budgetOf := func(host string) *retry.Budget {
 				req.URL = &url.URL{Scheme: "http", Host: host}
 				_, _ = fetch(tr, req)

@@ -79,23 +79,27 @@ type lagging struct{ context.Context }
 func (lagging) Deadline() (time.Time, bool) { return time.Now(), true }
 
 func TestDeadlineIsSeenBeforeTheContextReportsIt(t *testing.T) {
-	p := retry.Policy{Breaker: retry.NewBreaker(1, time.Hour)}
-	err := retry.Do(lagging{t.Context()}, p, play(errNotFound).op)
-	if e := gaveUp(t, err, 1, context.DeadlineExceeded, errNotFound); e.RetryAfter() != 0 || !p.Breaker.Open() {
-		t.Errorf("RetryAfter(), Open() = %v, %v, want 0, true", e.RetryAfter(), p.Breaker.Open())
-	}
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Breaker: almostOpen(t)}
+		err := retry.Do(lagging{t.Context()}, p, func(context.Context) error { time.Sleep(sec); return errNotFound })
+		if e := gaveUp(t, err, 1, context.DeadlineExceeded, errNotFound); e.RetryAfter() != 0 || !p.Breaker.Open() {
+			t.Errorf("RetryAfter(), Open() = %v, %v, want 0, true", e.RetryAfter(), p.Breaker.Open())
+		}
+	})
 }
 
 // gRPC enforces a deadline by cancelling the context.
 func TestCancellationAtTheDeadlineIsATimeout(t *testing.T) {
 	for name, cause := range map[string]error{"with no cause": nil, "with a cause": wrap(context.Canceled)} {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithCancelCause(t.Context())
-			p := retry.Policy{Breaker: retry.NewBreaker(1, time.Hour)}
-			err := retry.Do(lagging{ctx}, p, func(context.Context) error { cancel(cause); return ctx.Err() })
-			if e := gaveUp(t, err, 1, context.DeadlineExceeded); !e.Timeout() || !p.Breaker.Open() {
-				t.Errorf("Timeout(), Open() = %v, %v, want true, true", e.Timeout(), p.Breaker.Open())
-			}
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithCancelCause(t.Context())
+				p := retry.Policy{Breaker: almostOpen(t)}
+				err := retry.Do(lagging{ctx}, p, func(context.Context) error { time.Sleep(sec); cancel(cause); return ctx.Err() })
+				if e := gaveUp(t, err, 1, context.DeadlineExceeded); !e.Timeout() || !p.Breaker.Open() {
+					t.Errorf("Timeout(), Open() = %v, %v, want true, true", e.Timeout(), p.Breaker.Open())
+				}
+			})
 		})
 	}
 }

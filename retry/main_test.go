@@ -73,6 +73,17 @@ func recordWaits(p *retry.Policy) *[]time.Duration {
 	return &waits
 }
 
+// almostOpen returns a Breaker that the next failure opens, if that attempt begins
+// within a second. It needs the clock of synctest.
+func almostOpen(t *testing.T) *retry.Breaker {
+	t.Helper()
+	p := retry.Policy{Attempts: 1, Breaker: retry.NewOutageBreaker(sec)}
+	for range 9 {
+		_ = retry.Do(t.Context(), p, func(context.Context) error { time.Sleep(200 * ms); return errRefused })
+	}
+	return p.Breaker
+}
+
 // gaveUp checks that err is a *retry.Error that matches every target.
 func gaveUp(t *testing.T, err error, attempts int, targets ...error) retry.Error {
 	t.Helper()

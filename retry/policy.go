@@ -3,6 +3,7 @@ package retry
 import (
 	"cmp"
 	"context"
+	"math"
 	"math/rand/v2"
 	"time"
 )
@@ -11,6 +12,13 @@ const (
 	defaultAttempts = 4
 	defaultBaseWait = 500 * time.Millisecond
 	defaultMaxWait  = 30 * time.Second
+
+	// With transportWait, even the shortest first two waits last longer than a tenth
+	// of a second together. Shorter ones would waste tokens on such an outage.
+	transportWait = 70 * time.Millisecond
+
+	// unlimited is the time allowed to an attempt with no timeout.
+	unlimited time.Duration = math.MaxInt64
 )
 
 // A Policy says which failures to retry, how often and how soon. The zero
@@ -25,7 +33,12 @@ type Policy struct {
 	Attempts int
 
 	// BaseWait is the backoff after the first failure. It doubles after each
-	// further failure. Zero means 500ms.
+	// further failure.
+	//
+	// Zero means 500ms, or 70ms in a [Transport], and shortens each wait to half
+	// of the time that the deadline can spare. With a Breaker, which knows the usual
+	// latency, that time leaves room for an answer. A wait from a BaseWait that you
+	// set, from Backoff or from a Retry-After is never shortened.
 	BaseWait time.Duration
 
 	// MaxWait is the longest single wait. If an error asks for a longer one
@@ -56,7 +69,7 @@ type Policy struct {
 	Breaker *Breaker
 
 	// Unhealthy, if set, chooses the errors that count towards opening the
-	// Breaker. It replaces the rule given at [NewOutageBreaker] or [NewBreaker].
+	// Breaker. It replaces the rule given at [NewOutageBreaker].
 	// It is not called for an attempt that the caller cancelled.
 	Unhealthy func(error) bool
 
@@ -85,15 +98,52 @@ type Policy struct {
 	// (1), so that callers who failed together do not retry together. Results
 	// outside that range are clamped, and NaN is 0. Nil means random.
 	Jitter func() float64
-
-	recommended bool // it came from NewTransport
 }
 
-func (p *Policy) valid() bool {
-	return p.Attempts >= 0 && p.BaseWait >= 0 && p.MaxWait >= 0 && p.AttemptTimeout >= 0
+// An Event describes a retry whose wait is about to begin. See [Policy.OnRetry].
+type Event struct {
+	Attempt int           // which attempt failed, from 1
+	Err     error         // how it failed
+	Wait    time.Duration // how long until the next one
 }
 
-// negativeField names the field that makes p invalid.
+// An Attempt describes an attempt that has ended. See [Policy.OnAttempt].
+type Attempt struct {
+	// Number counts the attempts of one call, from 1.
+	Number int
+
+	// Hedge is true for the second copy of a hedged request. Both copies have the
+	// same Number.
+	Hedge bool
+
+	// Lost is true for the copy of a hedged request that was cancelled because the
+	// other had won. Its Err is [context.Canceled], but it is no failure.
+	Lost bool
+
+	// Host and Method are those of the request, and empty outside [Transport].
+	// Host has the form "https://example.com:443".
+	Host, Method string
+
+	// Status is the HTTP status of the response, or 0 if there was none.
+	Status int
+
+	// Err is nil if the attempt succeeded. Under Transport it is a [*StatusError]
+	// for a 5xx and for a status to retry, but nil for a status such as 404.
+	Err error
+
+	// Duration is how long the attempt took. Under Transport it ends with the
+	// response headers.
+	Duration time.Duration
+}
+
+// A BreakerEvent says that a [Breaker] has opened or closed. See
+// [Policy.OnBreaker].
+type BreakerEvent struct {
+	Host string // as in [Attempt]
+	Open bool   // the new state
+}
+
+// negativeField names the field that makes p invalid, if any.
 func (p *Policy) negativeField() string {
 	switch {
 	case p.Attempts < 0:
@@ -102,52 +152,47 @@ func (p *Policy) negativeField() string {
 		return "BaseWait"
 	case p.MaxWait < 0:
 		return "MaxWait"
+	case p.AttemptTimeout < 0:
+		return "AttemptTimeout"
 	}
-	return "AttemptTimeout"
+	return ""
 }
 
-// timesAttempts reports whether anything needs the duration of an attempt.
-func (p *Policy) timesAttempts() bool { return p.OnAttempt != nil || p.Breaker.detectsOutages() }
-
-// fitsWaits reports whether the backoff may be shortened to fit a deadline. One
-// that the user chose may not.
-func (p *Policy) fitsWaits() bool {
-	return p.recommended && p.BaseWait == recommendedWait && p.Backoff == nil
-}
-
-func (p *Policy) maxAttempts() int       { return cmp.Or(p.Attempts, defaultAttempts) }
 func (p *Policy) maxWait() time.Duration { return cmp.Or(p.MaxWait, defaultMaxWait) }
 
 // retries reports whether o is a kind of failure to retry.
-func (p *Policy) retries(o outcome) bool {
+func (p *Policy) retries(o *outcome) bool {
 	if o.final {
 		return false
 	}
-	if marks := marksOf(o.err); len(marks) > 0 {
-		return allTransient(marks)
+	if retry, decided := markedAs(o.err); decided {
+		return retry
 	}
 	if p.Retryable != nil {
 		return p.Retryable(o.err)
 	}
-	return o.timedOut || hasTransientCause(o.err)
+	return (o.timedOut || hasTransientCause(o.err)) && !has(o.err, isCommitUnknown)
 }
 
 // waitAfter returns the wait that follows the given number of failures.
 // retryAfter is a lower bound, to which jitter adds up to a fifth.
-func (p *Policy) waitAfter(failures int, retryAfter time.Duration) time.Duration {
-	jitter, backoff := p.jitter(), p.backoff(failures)
+func (l *loop) waitAfter(failures int, retryAfter time.Duration) time.Duration {
+	jitter, backoff := l.jitter(), l.backoff(failures)
 	wait := scale(backoff, 0.5+jitter/2)
-	spread := min(scale(retryAfter/5, jitter), p.maxWait()-retryAfter)
+	spread := min(scale(retryAfter/5, jitter), l.maxWait()-retryAfter)
 	return max(wait, retryAfter+spread)
 }
 
 // backoff returns the wait before jitter, from zero to MaxWait.
-func (p *Policy) backoff(failures int) time.Duration {
-	limit := p.maxWait()
-	if p.Backoff != nil {
-		return min(max(p.Backoff(failures), 0), limit)
+func (l *loop) backoff(failures int) time.Duration {
+	limit := l.maxWait()
+	if l.Backoff != nil {
+		return min(max(l.Backoff(failures), 0), limit)
 	}
-	base, doublings := cmp.Or(p.BaseWait, defaultBaseWait), failures-1
+	base, doublings := cmp.Or(l.BaseWait, defaultBaseWait), failures-1
+	if l.req != nil {
+		base = cmp.Or(l.BaseWait, transportWait)
+	}
 	if base > limit>>doublings { // shifting base instead could overflow
 		return limit
 	}
@@ -183,4 +228,13 @@ func (p *Policy) sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// timeAllowed returns how long an attempt that begins now may take.
+func timeAllowed(ctx context.Context, now time.Time, attemptTimeout time.Duration) time.Duration {
+	allowed := cmp.Or(attemptTimeout, unlimited)
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(allowed, deadline.Sub(now))
+	}
+	return allowed
 }

@@ -25,7 +25,7 @@ func anyDuration(rng *rand.Rand) time.Duration {
 
 // forAnyPolicy runs f many times under each of many random policies. It checks
 // every wait and the budget itself, and gives f the most calls it may make.
-func forAnyPolicy(t *testing.T, f func(context.Context, *testing.T, *rand.Rand, retry.Policy, int)) {
+func forAnyPolicy(t *testing.T, baseWait time.Duration, f func(context.Context, *testing.T, *rand.Rand, retry.Policy, int)) {
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -40,21 +40,21 @@ func forAnyPolicy(t *testing.T, f func(context.Context, *testing.T, *rand.Rand, 
 					Backoff:        pick(rng, nil, nil, func(int) time.Duration { return backoff }),
 					Retryable:      pick(rng, nil, nil, always, never),
 					Budget:         pick(rng, nil, budget),
-					Breaker:        pick(rng, nil, retry.NewBreaker(1+rng.IntN(10), sec)),
+					Breaker:        pick(rng, nil, retry.NewOutageBreaker(300*ms)),
 					Jitter:         func() float64 { return pick(rng, rng.Float64(), 0, 1, -1, 2, math.NaN()) },
 					Sleep: func(context.Context, time.Duration) error {
 						return pick(rng, errShutdown, nil, nil, nil, nil, nil, nil, nil)
 					},
 				}
 				checkBudget := func() {
-					if got := budget.Tokens(); got < 0 || got > float64(burst) {
-						t.Errorf("Tokens() = %v, want 0 to %d", got, burst)
+					if got := budget.Tokens(); got < 0 || got > max(float64(burst), 70) { // ten successes earn 70 at most
+						t.Errorf("Tokens() = %v, with a burst of %d", got, burst)
 					}
 				}
 				for range 10 {
 					ctx, cancel := context.WithTimeout(t.Context(), pick(rng, 0, 5*sec, 1e6*time.Hour, 1e6*time.Hour))
 					p.OnRetry = func(ctx context.Context, e retry.Event) {
-						checkWait(ctx, t, p, e)
+						checkWait(ctx, t, p, baseWait, e)
 						checkBudget()
 						if rng.IntN(20) == 0 {
 							cancel()
@@ -71,8 +71,8 @@ func forAnyPolicy(t *testing.T, f func(context.Context, *testing.T, *rand.Rand, 
 }
 
 // checkWait works out the bounds in floating point, which cannot overflow.
-func checkWait(ctx context.Context, t *testing.T, p retry.Policy, e retry.Event) {
-	backoff := math.Ldexp(float64(cmp.Or(p.BaseWait, 500*ms)), e.Attempt-1)
+func checkWait(ctx context.Context, t *testing.T, p retry.Policy, baseWait time.Duration, e retry.Event) {
+	backoff := math.Ldexp(float64(cmp.Or(p.BaseWait, baseWait)), e.Attempt-1)
 	if p.Backoff != nil {
 		backoff = max(float64(p.Backoff(e.Attempt)), 0)
 	}
@@ -85,6 +85,9 @@ func checkWait(ctx context.Context, t *testing.T, p retry.Policy, e retry.Event)
 		hint = h.RetryAfter()
 	}
 	least, most := backoff/2-1, max(backoff, 1.2*float64(hint)+1)
+	if deadline, ok := ctx.Deadline(); ok && p.BaseWait == 0 && p.Backoff == nil {
+		least = min(least, float64(time.Until(deadline)/2-1))
+	}
 	if got := float64(e.Wait); got < least || got > most*(1+1e-15) || e.Wait < max(hint, 0) || e.Wait > limit {
 		t.Errorf("wait %d = %v, want one to suit a backoff of %v, a hint of %v and a cap of %v", e.Attempt, e.Wait, time.Duration(backoff), hint, limit)
 	}
@@ -94,7 +97,7 @@ func checkWait(ctx context.Context, t *testing.T, p retry.Policy, e retry.Event)
 }
 
 func TestRetryProperties(t *testing.T) {
-	forAnyPolicy(t, func(ctx context.Context, t *testing.T, rng *rand.Rand, p retry.Policy, limit int) {
+	forAnyPolicy(t, 500*ms, func(ctx context.Context, t *testing.T, rng *rand.Rand, p retry.Policy, limit int) {
 		var last error
 		calls := 0
 		err := retry.Do(ctx, p, func(context.Context) error {
@@ -115,7 +118,7 @@ func TestRetryProperties(t *testing.T) {
 }
 
 func TestTransportProperties(t *testing.T) {
-	forAnyPolicy(t, func(ctx context.Context, t *testing.T, rng *rand.Rand, p retry.Policy, limit int) {
+	forAnyPolicy(t, 70*ms, func(ctx context.Context, t *testing.T, rng *rand.Rand, p retry.Policy, limit int) {
 		s := newStub()
 		for range 8 {
 			s.replies = append(s.replies, pick(rng, unavailable, unavailable, reply{status: 429, retryAfter: fmt.Sprint(rng.IntN(40))},

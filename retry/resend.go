@@ -6,57 +6,149 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"regexp"
 	"strings"
 	"sync/atomic"
+
+	"github.com/prumo/prumo/internal/outgoing"
 )
 
-// isIdempotent reports whether the server may safely receive req twice.
-func isIdempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
+// An effect says what happens if a server receives a request twice.
+type effect int
+
+const (
+	read       effect = iota // nothing
+	repeatable               // the same result, but perhaps another answer
+	keyed                    // the server detects the repeat, and gives the first answer
+	unsafe                   // the work is done twice
+)
+
+func effectOf(req *http.Request) effect {
+	// A forwarded key is a stranger's, and no promise that the backend honours it.
+	hasKey := strings.TrimSpace(req.Header.Get("Idempotency-Key")) != "" && !isForwarded(req)
+	switch m := req.Method; {
+	case m == "", m == http.MethodGet, m == http.MethodHead, m == http.MethodOptions, m == http.MethodTrace:
+		return read
+	case hasKey:
+		return keyed
+	case m == http.MethodPut, m == http.MethodDelete:
+		return repeatable
 	}
-	return hasIdempotencyKey(req)
+	return unsafe
 }
 
-func hasIdempotencyKey(req *http.Request) bool {
-	return strings.TrimSpace(req.Header.Get("Idempotency-Key")) != ""
+// isForwarded reports whether req comes from a reverse proxy. Only a server's request
+// has a RequestURI, and an http.Client refuses one.
+func isForwarded(req *http.Request) bool { return req.RequestURI != "" }
+
+// followsSuccess reports whether status is what a PUT or a DELETE may get because
+// an earlier attempt has succeeded.
+func followsSuccess(method string, status int) bool {
+	return status == http.StatusConflict || status == http.StatusPreconditionFailed ||
+		method == http.MethodDelete && (status == http.StatusNotFound || status == http.StatusGone)
 }
 
-func canResendBody(req *http.Request) bool { return isEmpty(req.Body) || req.GetBody != nil }
-
-// neverSent reports whether an attempt that ended in err provably sent nothing to
-// the server. trace may be nil.
-func neverSent(err error, trace *connTrace) bool {
-	switch {
-	case trace == nil:
-	case trace.asked.Load() && !trace.got.Load():
-		return true
-	case trace.answered.Load():
-		return false // Base went on to another request, such as a redirect, and err is about that one
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Op == "dial" || op.Op == "proxyconnect"
-	}
-	return has(err, func(e error) bool { return e.Error() == idleConnClosed || e.Error() == connNotEstablished })
-}
-
-// A connTrace notes whether net/http asked for a connection, whether it got one,
-// and whether a response began. Between asking and getting come the wait for a
-// free connection, DNS, the dial, a proxy's CONNECT and the TLS handshake. A Base
-// that does not call the trace never asks, and so proves nothing.
+// A connTrace follows an attempt through net/http. Between asking for a connection
+// and getting one come the wait for a free one, DNS, the dial, a proxy's CONNECT and
+// the TLS handshake. A Base that does not call the trace proves nothing.
 //
-// "No header was written" would cover more, but is no proof: HTTP/2 writes on
+// "No header was written" is no proof that nothing was sent: HTTP/2 writes on
 // another goroutine, which may do so after RoundTrip has returned.
 type connTrace struct {
 	httptrace.ClientTrace
-	asked, got, answered atomic.Bool
+	asked, answered atomic.Bool
+	conns           atomic.Int32 // that it got, and may have used
+	mayResend       func() bool  // if set, asked before net/http uses another connection
 }
 
 func traceConn(ctx context.Context) (context.Context, *connTrace) {
 	t := new(connTrace)
 	t.GetConn = func(string) { t.asked.Store(true) }
-	t.GotConn = func(httptrace.GotConnInfo) { t.got.Store(true) }
+	t.GotConn = func(httptrace.GotConnInfo) {
+		if t.conns.Add(1) > 1 && t.mayResend != nil && t.mayResend() {
+			t.conns.Store(1) // the first had no effect
+		}
+	}
 	t.GotFirstResponseByte = func() { t.answered.Store(true) }
 	return httptrace.WithClientTrace(ctx, &t.ClientTrace), t
+}
+
+// resent reports whether net/http has tried a second connection by itself.
+func (t *connTrace) resent() bool { return t != nil && t.conns.Load() > 1 }
+
+// neverSent reports whether an attempt that ended in err provably had no effect.
+func (t *connTrace) neverSent(err error) bool {
+	switch {
+	case t.answered.Load():
+		return false // Base went on to another request, such as a redirect, and err is about that one
+	case t.asked.Load() && t.conns.Load() == 0:
+		return true
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return t.conns.Load() == 0 && (op.Op == "dial" || op.Op == "proxyconnect")
+	}
+	return has(err, func(e error) bool { return unprocessedText.MatchString(e.Error()) })
+}
+
+// mayHaveSent is the opposite of neverSent, but false too for an error that is no
+// failure of the network, such as an invalid header.
+func (t *connTrace) mayHaveSent(err error) bool {
+	return !t.neverSent(err) && (t.conns.Load() > 0 || hasTransientCause(err))
+}
+
+// unprocessed matches the errors of a request that net/http did not write, or that
+// an HTTP/2 server has declared it did not process (RFC 9113, section 8.7).
+const unprocessed = `http: server closed idle connection$|http2: client conn could not be established$|` +
+	`http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|REFUSED_STREAM; received from peer)\]`
+
+var (
+	unprocessedText = regexp.MustCompile(`^(?:` + unprocessed + `)`)
+	errReplay       = errors.New("the HTTP/2 stream was reset")
+)
+
+// forbidReplay keeps net/http from sending req again by itself, as it does:
+//   - on HTTP/1, if a reused connection breaks and the request has one of two key
+//     headers, whatever its value;
+//   - on HTTP/2, after a PROTOCOL_ERROR, which a server may send after the work.
+func (s sender) forbidReplay(req *http.Request, trace *connTrace, cancel context.CancelCauseFunc) {
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := req.Header[name]; ok && (isEmpty(req.Body) || req.GetBody != nil) {
+			req.Header = outgoing.Copy(req.Context(), req).Header
+			delete(req.Header, name)
+			req.Header[strings.ToLower(name)] = values // the same on the wire
+		}
+	}
+	if s.fleet.speaksHTTP1() {
+		return
+	}
+	// With no GetBody, net/http returns the cause, and the loop decides.
+	if req.GetBody = nil; !isEmpty(req.Body) {
+		return
+	}
+	// With no body it never does. Only our own pool shows whether there was a reset.
+	resets := &s.transport.resets
+	before := resets.n.Load()
+	trace.mayResend = func() bool {
+		if trace.answered.Load() || resets.watching && resets.n.Load() == before {
+			return true
+		}
+		cancel(errReplay)
+		return false
+	}
+}
+
+// A resetCounter counts the streams of a pool that were reset with PROTOCOL_ERROR.
+type resetCounter struct {
+	watching bool
+	n        atomic.Int64
+}
+
+// watch returns the function for [http.HTTP2Config.CountError].
+func (r *resetCounter) watch() func(string) {
+	r.watching = true
+	return func(kind string) {
+		if kind == "recv_rststream_PROTOCOL_ERROR" {
+			r.n.Add(1)
+		}
+	}
 }

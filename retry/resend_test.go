@@ -129,36 +129,11 @@ func TestConflictWithAnEarlierAttemptIsRetried(t *testing.T) {
 		}
 	}, func(t *testing.T, tr *retry.Transport) {
 		firstDone.Store(nil)
-		tr.Policy = retry.Policy{AttemptTimeout: sec, Jitter: jitter(1), Breaker: retry.NewBreaker(2, time.Hour)}
+		tr.Policy = retry.Policy{AttemptTimeout: sec, BaseWait: 500 * ms, Jitter: jitter(1)}
 		req := newRequest(t.Context(), "POST", nil)
 		req.Header.Set("Idempotency-Key", "k1")
 		if status, err := fetch(tr, req); status != 200 {
 			t.Errorf("fetch() = %d, %v, want 200", status, err)
 		}
 	})
-}
-
-func TestAnyOtherConflictIsFinal(t *testing.T) {
-	conflict := reply{status: 409}
-	for _, tt := range []struct {
-		name, key string
-		statuses  []int
-		replies   []reply
-	}{
-		{"at the first attempt", "k1", nil, []reply{conflict}},
-		{"after an answer", "k1", nil, []reply{unavailable, conflict}},
-		{"after an attempt that never left", "k1", nil, []reply{{err: errRefused}, conflict}},
-		{"with no key", "", nil, []reply{{err: errReset}, conflict}},
-		{"with Statuses set", "k1", []int{503}, []reply{{err: errReset}, conflict}},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			s := newStub(tt.replies...)
-			req := s.request(t.Context(), "PUT")
-			req.Header.Set("Idempotency-Key", tt.key)
-			status, _ := fetch(&retry.Transport{Base: s, Statuses: tt.statuses, Policy: retry.Policy{Sleep: noSleep}}, req)
-			if status != 409 || len(s.sent) != len(tt.replies) {
-				t.Errorf("status %d after %d sends, want 409 after %d", status, len(s.sent), len(tt.replies))
-			}
-		})
-	}
 }

@@ -160,7 +160,7 @@ func TestSuccessDoesNotAllocate(t *testing.T) {
 	for name, p := range map[string]retry.Policy{
 		"zero policy":             {},
 		"outage breaker and hook": {Breaker: retry.NewOutageBreaker(sec), OnAttempt: func(context.Context, retry.Attempt) {}},
-		"budget and breaker":      {Budget: retry.NewBudget(0.1, 20), Breaker: retry.NewBreaker(5, sec)},
+		"budget and breaker":      {Budget: retry.NewBudget(0.1, 20), Breaker: retry.NewOutageBreaker(sec)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			allocs := testing.AllocsPerRun(100, func() {

@@ -29,11 +29,13 @@ type StatusError struct {
 	Status int // the HTTP status code
 
 	retryAfter time.Duration
-	listed     bool // in the Statuses of the Transport that received it
+	answer     upstream.Answer
 }
 
 func newStatusError(resp *http.Response, listed bool) *StatusError {
-	return &StatusError{Status: resp.StatusCode, retryAfter: upstream.RetryAfter(resp.Header), listed: listed}
+	e := &StatusError{Status: resp.StatusCode, retryAfter: upstream.RetryAfter(resp.Header), answer: upstream.AnswerOf(resp)}
+	e.answer.Transient = listed
+	return e
 }
 
 // Error returns the status, as in "HTTP 503 Service Unavailable".
@@ -47,12 +49,17 @@ func (e *StatusError) Error() string {
 // The result is zero if the header was absent, malformed or in the past.
 func (e *StatusError) RetryAfter() time.Duration { return e.retryAfter }
 
+// Is matches [ErrOutcomeUnknown] if the request may have been applied, as when a
+// POST through a [Transport] gets a 504.
+func (e *StatusError) Is(target error) bool { return target == ErrOutcomeUnknown && e.answer.Unknown }
+
 // As lets package errmap read the status through [errors.As]. It is of no use
 // to other callers.
 func (e *StatusError) As(target any) bool {
 	answer, ok := target.(*upstream.Answer)
 	if ok {
-		*answer = upstream.Answer{Status: e.Status, Transient: e.listed || upstream.Transient(e.Status)}
+		*answer = e.answer
+		answer.Status, answer.Transient = e.Status, e.answer.Transient || upstream.Transient(e.Status)
 	}
 	return ok
 }

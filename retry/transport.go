@@ -1,23 +1,48 @@
 package retry
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"net/http"
+	"net/url"
+	"sync"
 	"time"
+
+	"github.com/prumo/prumo/internal/outgoing"
+	"github.com/prumo/prumo/internal/upstream"
 )
 
-// Transport is an [http.RoundTripper] that retries. [NewTransport] returns one
-// with the recommended settings. The zero Transport also works, with the zero
-// [Policy]. A Transport is safe for concurrent use as long as its fields do not
+// Transport is an [http.RoundTripper] that retries, with a retry budget and a circuit
+// breaker for each host. The zero Transport has the recommended settings. Make
+// one, and share it: it is safe for concurrent use as long as its fields do not
 // change.
+//
+// # What is sent again
 //
 // A request is sent again only if that cannot repeat its effect, that is, if:
 //   - its method is GET, HEAD, OPTIONS, TRACE, PUT or DELETE; or
-//   - it has a non-empty Idempotency-Key header; or
-//   - it was never sent: the attempt ended before it had an open connection.
+//   - it has a non-empty Idempotency-Key header, and is not being forwarded by an
+//     [net/http/httputil.ReverseProxy]; or
+//   - it never had an open connection, or an HTTP/2 server refused to process it.
+//
+// Any other request is sent once. Neither net/http nor a [Retry] around the client
+// repeats it after it may have been applied.
 //
 // If it has a body it also needs [http.Request.GetBody], which [http.NewRequest]
 // sets for bytes and strings. GetBody is not called while an earlier attempt is
 // reading the body, so it may rewind a file.
+//
+// # When an answer is lost
+//
+// A write that got no response, a 502 or a 504 may have been applied. If it ends in
+// an error, that error matches [ErrOutcomeUnknown]. An answer to its retry that may
+// be about the earlier attempt is not returned as a response:
+//   - With an Idempotency-Key, a 409 is retried. If it has a Retry-After, those
+//     retries are free, and go on until the deadline (or for Policy.MaxWait).
+//   - With no key, a 409, a 412, or a DELETE's 404 or 410 becomes that error.
+//
+// # Timeouts
 //
 // Policy.AttemptTimeout limits the wait for the response headers. If it is zero
 // and the request has no deadline, the limit is 30 seconds. Only the request's
@@ -28,7 +53,8 @@ import (
 // the socket buffers, so the limit is also extended. Each 64 KiB sent, up to 8
 // MiB, adds half of the limit, but at most 2 seconds.
 type Transport struct {
-	// Base makes each attempt. Nil means [http.DefaultTransport].
+	// Base makes each attempt. Nil means a connection pool of the Transport's own,
+	// as described at [NewTransport].
 	Base http.RoundTripper
 
 	// Policy controls the attempts. Its functions get a response with one of the
@@ -37,18 +63,15 @@ type Transport struct {
 	Policy Policy
 
 	// Statuses are the response codes to retry, obeying their Retry-After. An
-	// empty slice means none. Nil means 408, 429, 502, 503 and 504.
-	//
-	// Nil also retries a 409 to a request with an Idempotency-Key, if an earlier
-	// attempt got no response: the server may still be working on that one.
+	// empty slice means none. Nil means 408, 429, 502, 503, 504, and the 409 above.
 	Statuses []int
 
-	// Hosts, if set, supplies a Budget and a Breaker for each host. Policy.Budget
-	// and Policy.Breaker are then ignored.
+	// Hosts supplies each host's Budget and Breaker, unless Policy has one for all
+	// hosts. Nil means NewHosts(nil).
 	Hosts *Hosts
 
 	// PolicyFor, if set, returns the Policy for one request. It is given Policy,
-	// with the Budget and the Breaker from Hosts. It must not change the request.
+	// with the host's Budget and Breaker. It must not change the request.
 	PolicyFor func(*http.Request, Policy) Policy
 
 	// HedgeAfter, if positive, turns hedging on. When a GET or HEAD has had no
@@ -62,14 +85,32 @@ type Transport struct {
 	// With no Budget, every slow request is hedged.
 	HedgeAfter time.Duration
 
-	// TimeoutHeader, if set, names a request header that tells the server how long
+	// TimeoutHeader names the request header that tells the server how long
 	// the attempt may take: the time to the deadline or Policy.AttemptTimeout,
 	// whichever is less, in whole milliseconds and at least 1. It is not added if
-	// there is neither, or if the request already has that header.
+	// there is neither. A value that the request has is kept, unless a reverse proxy
+	// is forwarding it and it is longer or invalid. Empty means
+	// "X-Request-Timeout-Ms", and "-" means no header.
 	//
 	// A server may apply that time to the whole exchange. So use no AttemptTimeout
 	// with this header for a long upload or download.
 	TimeoutHeader string
+
+	hosts    Hosts // used if Hosts is nil
+	poolOnce sync.Once
+	pool     http.RoundTripper // used if Base is nil
+	resets   resetCounter
+}
+
+// NewTransport returns the zero Transport with Base, Hosts and TimeoutHeader filled
+// in, so that you can read, change or wrap them before the first request.
+//
+// If base is nil, Base is a clone of [http.DefaultTransport] that keeps more idle
+// connections. A DefaultTransport that is not an [*http.Transport] is used unchanged.
+func NewTransport(base http.RoundTripper) *Transport {
+	t := &Transport{Base: base, Hosts: NewHosts(nil), TimeoutHeader: outgoing.TimeoutHeader}
+	t.Base = t.base()
+	return t
 }
 
 // RoundTrip implements [http.RoundTripper]. If it gives up on a response, it
@@ -78,48 +119,67 @@ type Transport struct {
 // It also returns an error if it gives up during a wait, because it closes the
 // last response before it waits.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
+	host := cmp.Or(t.Hosts, &t.hosts).lookUp(hostOf(req.URL))
 	var c call
-	c.Policy = t.Policy
-	c.transport, c.req = t, req
-	var x exchange
-	if t.Hosts != nil || t.PolicyFor != nil {
-		x.began = c.adjustPolicy()
+	c.Policy, c.req = t.Policy, req
+	c.Budget, c.Breaker = cmp.Or(c.Budget, host.Budget), cmp.Or(c.Breaker, host.Breaker)
+	if t.PolicyFor != nil {
+		c.Policy = t.PolicyFor(req, c.Policy)
 	}
-	stop := c.start(ctx)
-	for stop == nil {
-		c.send(&x)
-		switch {
-		case x.err == nil:
-			c.succeed(ctx, &x.outcome)
-			return x.resp, nil
-		case x.resp != nil && !x.listed: // such as a 500
-			c.record(ctx, &x.outcome)
-			return x.resp, nil
-		}
-		if stop = c.prepareRetry(&x); stop != nil {
-			if x.resp != nil {
-				return x.resp, nil
-			}
-			return nil, stop
-		}
-		discard(x.resp)
-		x, stop = exchange{}, c.pause(ctx)
+	c.sender = sender{
+		transport: t, fleet: &host.fleet, effect: effectOf(req),
+		attemptTimeout: c.AttemptTimeout, latency: c.Breaker.usualLatency(),
 	}
-	closeBody(c.req.Body) // Base has closed the bodies of the attempts that were made
-	return nil, stop
+	x, stop := c.run(req.Context())
+	return c.result(&x, stop)
 }
 
-// CloseIdleConnections calls the method of that name on Base, if it has one.
+// CloseIdleConnections calls the method of that name on Base, if it has one, and on
+// the Transport's own pool, which Base may wrap.
 func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
+	for _, rt := range []http.RoundTripper{t.base(), t.pool} {
+		if pool, ok := rt.(interface{ CloseIdleConnections() }); ok {
+			pool.CloseIdleConnections()
+		}
 	}
 }
 
 func (t *Transport) base() http.RoundTripper {
-	if t.Base == nil {
-		return http.DefaultTransport
+	if t.Base != nil {
+		return t.Base
 	}
-	return t.Base
+	t.poolOnce.Do(t.makePool)
+	return t.pool
+}
+
+func (t *Transport) makePool() {
+	standard, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		t.pool = http.DefaultTransport
+		return
+	}
+	pool := standard.Clone()
+	pool.MaxIdleConnsPerHost = cmp.Or(pool.MaxIdleConnsPerHost, 256)
+	if pool.MaxIdleConns > 0 { // 0 is no limit
+		pool.MaxIdleConns = max(pool.MaxIdleConns, 1024)
+	}
+	if pool.OnProxyConnectResponse == nil {
+		pool.OnProxyConnectResponse = checkConnect
+	}
+	pool.HTTP2 = cmp.Or(pool.HTTP2, new(http.HTTP2Config))
+	// gRPC servers hang up on a client that pings more often than this.
+	pool.HTTP2.SendPingTimeout = cmp.Or(pool.HTTP2.SendPingTimeout, 5*time.Minute)
+	if pool.HTTP2.CountError == nil {
+		pool.HTTP2.CountError = t.resets.watch()
+	}
+	t.pool = pool
+}
+
+// checkConnect uses the status to classify a proxy's refusal of a CONNECT.
+// net/http would report only the reason phrase, which may be any text.
+func checkConnect(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+	if !upstream.Transient(resp.StatusCode) {
+		return nil
+	}
+	return droppedError{fmt.Errorf("the proxy answered CONNECT with HTTP %d", resp.StatusCode)}
 }

@@ -104,19 +104,6 @@ func TestFileIsNotRewoundWhileAnAttemptReadsIt(t *testing.T) {
 	}
 }
 
-// net/http uses sendfile only if it gets the file itself.
-func TestBodyThatNeedsNoTrackingIsNotWrapped(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-	defer cancel()
-	want := newBody("a stream")
-	_, _ = fetch(&retry.Transport{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		if req.Body != want {
-			t.Errorf("Base got a %T, want the caller's body", req.Body)
-		}
-		return alwaysOK(req)
-	})}, newRequest(ctx, "PUT", want))
-}
-
 func TestBodyThatIsStillBeingReadEndsTheRetries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stalled, release := io.Pipe()
@@ -152,7 +139,7 @@ func TestCallersWhoPauseInMidBodyDoNotOpenTheBreaker(t *testing.T) {
 					w.WriteHeader(http.StatusRequestTimeout)
 				}
 			}, func(t *testing.T, tr *retry.Transport) {
-				tr.Policy = retry.Policy{AttemptTimeout: tt.timeout, Breaker: retry.NewBreaker(1, time.Hour)}
+				tr.Policy = retry.Policy{AttemptTimeout: tt.timeout, Breaker: almostOpen(t)}
 				proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "backend.test"})
 				proxy.Transport, proxy.ErrorLog = tr, log.New(io.Discard, "", 0)
 

@@ -30,15 +30,19 @@ type watchdog struct {
 	stopped, fired bool
 }
 
-// newWatchdog returns a watchdog, and the context that it cancels.
-func newWatchdog(ctx context.Context, limit time.Duration) (context.Context, *watchdog) {
+// newWatchdog returns a watchdog, and the context that it cancels. unsafe says that
+// the request must not be repeated.
+func newWatchdog(ctx context.Context, limit time.Duration, unsafe bool) (context.Context, *watchdog) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &watchdog{limit: limit, download: download{cancel: cancel}}
+	return ctx, &watchdog{limit: limit, download: download{cancel: cancel, applied: unsafe}}
 }
 
 // roundTrip sends req through base, with the watchdog running. req must have the
-// watchdog's context.
+// watchdog's context. A nil watchdog only sends.
 func (w *watchdog) roundTrip(base http.RoundTripper, req *http.Request, u *upload) (resp *http.Response, err error) {
+	if w == nil {
+		return roundTrip(base, req)
+	}
 	w.upload = u
 	w.timer = time.AfterFunc(w.limit, w.fire)
 	defer func() { // deferred so that a panic in base leaves nothing behind
@@ -46,7 +50,7 @@ func (w *watchdog) roundTrip(base http.RoundTripper, req *http.Request, u *uploa
 			closeResponse(resp) // too late: its context is cancelled
 			resp, err = nil, timeoutError{w.limit}
 		}
-		w.download.attach(req, resp)
+		w.download.attach(resp)
 	}()
 	return roundTrip(base, req)
 }

@@ -11,7 +11,7 @@ type respond struct{}
 func (respond) RoundTrip(*http.Request) (*http.Response, error) { return new(http.Response), nil }
 
 func TestStoppedWatchdogIsInert(t *testing.T) {
-	_, w := newWatchdog(t.Context(), time.Hour)
+	_, w := newWatchdog(t.Context(), time.Hour, false)
 	if _, err := w.roundTrip(respond{}, new(http.Request), nil); err != nil {
 		t.Fatal(err)
 	}

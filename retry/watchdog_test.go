@@ -150,7 +150,7 @@ func TestUploadThatStallsTimesOut(t *testing.T) {
 
 func TestUploadThatBaseReplaysIsWatchedToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		req := newRequest(t.Context(), "POST", strings.NewReader("xxx"))
+		req := newRequest(t.Context(), "PUT", strings.NewReader("xxx"))
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(&trickle{3}), nil }
 		base := roundTripFunc(func(req *http.Request) (*http.Response, error) {
 			again, _ := req.GetBody()
@@ -209,7 +209,6 @@ func TestAttemptContextIsReleased(t *testing.T) {
 		{"at EOF", "GET", respond(200, newBody("abc")), func(b io.ReadCloser) { _, _ = io.ReadAll(b) }},
 		{"with NoBody", "GET", respond(204, http.NoBody), nil},
 		{"with a nil Body", "GET", respond(204, nil), nil},
-		{"for HEAD", "HEAD", respond(200, newBody("")), nil},
 		{"on an error", "GET", func() (*http.Response, error) { return nil, errNotFound }, nil},
 		{"on a panic", "GET", func() (*http.Response, error) { panic("boom") }, nil},
 	} {

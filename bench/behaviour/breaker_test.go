@@ -21,10 +21,6 @@ const (
 )
 
 func prumoBreaker() loop {
-	return prumoRetrier(retry.Policy{Attempts: 1, Breaker: retry.NewBreaker(breakerFailures, cooldown)})()
-}
-
-func prumoOutageBreaker() loop {
 	return prumoRetrier(retry.Policy{Attempts: 1, Breaker: retry.NewOutageBreaker(time.Second)})()
 }
 
@@ -65,7 +61,7 @@ func TestBreakers(t *testing.T) {
 		{"gobreaker", sonyBreaker(gobreaker.Settings{})},
 		{"failsafe-go", built(failsafeBreaker())},
 	}, simulated([]row[retrier]{
-		{"Ten connections are refused", answering(errDown), nil},
+		{"Ten connections are refused, in two seconds", answering(errDown), nil},
 		{"Ten callers cancel their own calls", callersCancel, options{
 			{"gobreaker", "`IsExcluded`", sonyBreaker(gobreaker.Settings{IsExcluded: func(err error) bool { return errors.Is(err, context.Canceled) }})},
 			{"failsafe-go", "`HandleErrors`", failsafeHandlingOutages},
@@ -75,9 +71,7 @@ func TestBreakers(t *testing.T) {
 			{"failsafe-go", "`HandleErrors`", failsafeHandlingOutages},
 		}},
 		{"A probe hangs, and the dependency is well again: ten cooldowns later", probeHangs, nil},
-		{"At 200 calls a second, the dependency is gone for 100ms", shortOutage, append(options{
-			{"prumo", "`NewOutageBreaker`", prumoOutageBreaker},
-		}, byFailureRate...)},
+		{"At 200 calls a second, the dependency is gone for 100ms", shortOutage, byFailureRate},
 		{"Three calls in every four fail", answering(nil, errDown, errDown, errDown), byFailureRate},
 	}))
 }
@@ -87,12 +81,13 @@ func state(t *testing.T, do loop) string {
 	return either(attemptsMade(t.Context(), do, nil) == 0, "open", "closed")
 }
 
-// answering gives the answers in turn, ten times over.
+// answering gives the answers in turn, ten times over, five a second.
 func answering(answers ...error) func(*testing.T, retrier) string {
 	return func(t *testing.T, r retrier) string {
 		do := r()
 		for range 10 {
 			for _, err := range answers {
+				time.Sleep(200 * time.Millisecond)
 				_ = do(t.Context(), always(err))
 			}
 		}
@@ -113,6 +108,7 @@ func shortOutage(t *testing.T, r retrier) string {
 func callersCancel(t *testing.T, r retrier) string {
 	do := r()
 	for range 10 {
+		time.Sleep(200 * time.Millisecond)
 		ctx, cancel := context.WithCancel(t.Context())
 		_ = do(ctx, func(ctx context.Context) error {
 			cancel()
@@ -125,7 +121,8 @@ func callersCancel(t *testing.T, r retrier) string {
 
 func probeHangs(t *testing.T, r retrier) string {
 	do := r()
-	for range breakerFailures {
+	for range 10 {
+		time.Sleep(200 * time.Millisecond)
 		_ = do(t.Context(), always(errDown))
 	}
 	time.Sleep(cooldown + time.Second)

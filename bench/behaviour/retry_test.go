@@ -55,7 +55,6 @@ func TestRetry(t *testing.T) {
 		}},
 		{"100 calls in turn, and the dependency is down", longOutage, options{
 			{"prumo", "`NewBudget(0.1, 20)`", prumoRetrier(retry.Policy{Budget: retry.NewBudget(0.1, 20)})},
-			{"prumo", "`NewBreaker`", prumoBreaker},
 			{"avast", "`WithThrottle`", avastRetrier(avast.WithThrottle(avast.NewFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{})))},
 			{"failsafe-go", "`WithBudget`", failsafeRetrier(failsafeRetry[any]().WithBudget(budget.New()).Build())},
 			{"failsafe-go", "`circuitbreaker`", func() loop {

@@ -68,7 +68,7 @@ func benchmarkBreaker(b *testing.B, run func(*testing.B, func() (int, error))) {
 	const failures, cooldown = 5, 10 * time.Second
 	b.Run("lib=prumo", func(b *testing.B) {
 		ctx := b.Context()
-		p := retry.Policy{Attempts: attempts, Budget: retry.NewBudget(0.1, 20), Breaker: retry.NewBreaker(failures, cooldown)}
+		p := retry.Policy{Attempts: attempts, Budget: retry.NewBudget(0.1, 20), Breaker: retry.NewOutageBreaker(time.Second)}
 		run(b, func() (int, error) { return retry.Retry(ctx, p, op) })
 	})
 	b.Run("lib=gobreaker", func(b *testing.B) {

@@ -62,7 +62,7 @@ func BenchmarkNewTransport(b *testing.B) {
 	b.Run("lib=prumo", func(b *testing.B) { roundTrips(ctx, b, retry.NewTransport(newStub())) })
 	b.Run("lib=prumo_no_header", func(b *testing.B) { // the header needs a copy of the request
 		t := retry.NewTransport(newStub())
-		t.TimeoutHeader = ""
+		t.TimeoutHeader = "-"
 		roundTrips(ctx, b, t)
 	})
 	b.Run("lib=header_by_hand", func(b *testing.B) { roundTrips(ctx, b, headerByHand{newStub()}) })

@@ -184,7 +184,10 @@ func TestWrappedStatusOfACallThatTimedOutIsATimeout(t *testing.T) {
 
 func TestCancellationJustBeforeTheDeadlineCountsForTheHandlersBreaker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		breaker := retry.NewBreaker(1, time.Hour)
+		breaker := retry.NewOutageBreaker(time.Second)
+		for range 9 { // the tenth timeout opens it
+			_ = retry.Do(t.Context(), retry.Policy{Attempts: 1, AttemptTimeout: time.Second, Breaker: breaker}, untilCancelled)
+		}
 		b := serve(t, prumogrpc.Server{}, func(ctx context.Context) error {
 			return retry.Do(ctx, retry.Policy{Breaker: breaker}, untilCancelled)
 		})

@@ -112,7 +112,7 @@ func TestGiveUpsAreCountedByReason(t *testing.T) {
 	}{
 		"exhausted": {t.Context(), retry.Policy{Attempts: 1}},
 		"budget":    {t.Context(), retry.Policy{BaseWait: 1, Budget: retry.NewBudget(0.1, 1)}},
-		"open":      {t.Context(), retry.Policy{Breaker: retry.NewBreaker(1, time.Hour)}},
+		"open":      {t.Context(), retry.Policy{Attempts: 1000, MaxWait: time.Millisecond, Breaker: retry.NewOutageBreaker(500 * time.Millisecond)}},
 		"deadline":  {hurried, retry.Policy{BaseWait: time.Hour, MaxWait: time.Hour}},
 		"canceled":  {canceled, retry.Policy{}},
 		"_OTHER":    {t.Context(), retry.Policy{Sleep: func(context.Context, time.Duration) error { return errors.New("no timer") }}},
@@ -121,7 +121,7 @@ func TestGiveUpsAreCountedByReason(t *testing.T) {
 			meter, collect := newMeter()
 			measure(t, meter, "n", &tt.policy, nil)
 			// The last failure is a timeout, which must not decide the reason.
-			_ = retry.Do(tt.ctx, tt.policy, func(context.Context) error { return context.DeadlineExceeded })
+			_ = retry.Do(tt.ctx, tt.policy, func(context.Context) error { time.Sleep(60 * time.Millisecond); return context.DeadlineExceeded })
 			check(t, collect("prumo.retry.give_ups"), series{"prumo.retry.give_ups{error.type=" + want + ",prumo.retry.name=n}": 1})
 		})
 	}
@@ -131,7 +131,7 @@ func TestEachPolicyHasItsOwnBudgetAndBreakerSeries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		meter, collect := newMeter()
 		guarded := func(name string) (retry.Policy, metric.Registration) {
-			p := retry.Policy{Budget: retry.NewBudget(0.5, 10), Breaker: retry.NewBreaker(3, time.Minute)}
+			p := retry.Policy{Attempts: 20, MaxWait: 200 * time.Millisecond, Budget: retry.NewBudget(0.5, 17), Breaker: retry.NewOutageBreaker(500 * time.Millisecond)}
 			registration := measure(t, meter, name, &p, nil)
 			return p, registration
 		}
@@ -139,7 +139,7 @@ func TestEachPolicyHasItsOwnBudgetAndBreakerSeries(t *testing.T) {
 		payments, _ := guarded("payments")
 		_ = retry.Do(t.Context(), payments, down)
 		check(t, collect("prumo.retry.b"), series{
-			"prumo.retry.budget.tokens{prumo.retry.name=stock}":                                         10,
+			"prumo.retry.budget.tokens{prumo.retry.name=stock}":                                         17,
 			"prumo.retry.breaker.open{prumo.retry.name=stock}":                                          0,
 			"prumo.retry.budget.tokens{prumo.retry.name=payments}":                                      8,
 			"prumo.retry.breaker.open{prumo.retry.name=payments}":                                       1,
@@ -162,8 +162,9 @@ func TestEachPolicyHasItsOwnBudgetAndBreakerSeries(t *testing.T) {
 func TestEarlierHooksStillRun(t *testing.T) {
 	var got [4]int
 	policy := retry.Policy{
-		BaseWait:  1,
-		Breaker:   retry.NewBreaker(3, time.Hour),
+		Attempts:  20,
+		Sleep:     func(context.Context, time.Duration) error { time.Sleep(time.Second); return nil },
+		Breaker:   retry.NewOutageBreaker(time.Second),
 		OnAttempt: func(context.Context, retry.Attempt) { got[0]++ },
 		OnRetry:   func(context.Context, retry.Event) { got[1]++ },
 		OnGiveUp:  func(context.Context, *retry.Error) { got[2]++ },
@@ -171,25 +172,31 @@ func TestEarlierHooksStillRun(t *testing.T) {
 	}
 	meter, _ := newMeter()
 	measure(t, meter, "n", &policy, nil)
-	_ = retry.Do(t.Context(), policy, down)
-	if want := [4]int{3, 2, 1, 1}; got != want {
+	synctest.Test(t, func(t *testing.T) { _ = retry.Do(t.Context(), policy, down) })
+	if want := [4]int{10, 9, 1, 1}; got != want {
 		t.Errorf("attempts, retries, give-ups and breaker events = %v, want %v", got, want)
 	}
 }
 
 func TestManyHostsMakeABoundedNumberOfSeries(t *testing.T) {
+	synctest.Test(t, testManyHosts)
+}
+
+func testManyHosts(t *testing.T) {
 	transport := &retry.Transport{
-		Base:   stub(func(*http.Request) (int, error) { return 0, syscall.ECONNREFUSED }),
+		Base:   stub(func(*http.Request) (int, error) { time.Sleep(time.Millisecond); return 0, syscall.ECONNREFUSED }),
 		Policy: retry.Policy{Attempts: 1},
 		Hosts: retry.NewHosts(func(host string) (*retry.Budget, *retry.Breaker) {
-			return retry.NewBudget(0.1, len(host)), retry.NewBreaker(1, time.Hour)
+			return retry.NewBudget(0.1, len(host)), retry.NewOutageBreaker(time.Millisecond)
 		}),
 	}
 	meter, collect := newMeter()
 	measure(t, meter, "n", &transport.Policy, transport.Hosts)
 	const hosts = 5000
 	for i := range hosts {
-		send(transport, fmt.Sprint("M", i), fmt.Sprintf("http://h%d:80", i))
+		for range 10 { // opens the breaker
+			send(transport, fmt.Sprint("M", i), fmt.Sprintf("http://h%d:80", i))
+		}
 	}
 
 	got := collect("")

@@ -29,8 +29,8 @@ type Webhook struct {
 func New(u url.URL, timeout time.Duration) *Webhook {
 	transport := retry.NewTransport(nil)
 	transport.Base = &logctx.Transport{Base: transport.Base}
-	transport.Policy.Attempts = 1 // the outbox retries, and its retries survive a restart
-	transport.Hosts = nil         // see breaker
+	transport.Policy.Attempts = 1                                                                      // the outbox retries, and its retries survive a restart
+	transport.Hosts = retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, nil }) // see breaker
 	return &Webhook{
 		url:       u,
 		transport: transport,

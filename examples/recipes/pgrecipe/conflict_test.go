@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -78,6 +79,12 @@ func testEndlessConflicts(r *rig) {
 
 // This is why the recipe sets Unhealthy.
 func testRetryableAlone(r *rig) {
+	r.policy.Attempts, r.policy.MaxWait = 1000, 10*time.Millisecond
+	r.policy.Breaker = retry.NewOutageBreaker(100 * time.Millisecond)
+	if err := r.run(r.contested(30)); err != nil {
+		r.Errorf("the recipe gave %v, want a success after the conflicts", err)
+	}
+
 	r.policy.Retryable = func(err error) bool { return sqlState(err) == "40001" }
 	err := retry.Do(r.Context(), r.policy, func(ctx context.Context) error {
 		return pgx.BeginTxFunc(ctx, r.pool, pgx.TxOptions{IsoLevel: pgx.Serializable}, func(tx pgx.Tx) error {

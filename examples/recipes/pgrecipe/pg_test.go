@@ -52,7 +52,7 @@ func TestSerializable(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			r := &rig{T: t, cluster: cluster, pool: connect(t, cluster.NewDatabase())}
-			r.policy = retry.Policy{BaseWait: time.Millisecond, Breaker: retry.NewBreaker(1, time.Hour), OnRetry: r.noteRetry}
+			r.policy = retry.Policy{BaseWait: time.Millisecond, Breaker: retry.NewOutageBreaker(time.Second), OnRetry: r.noteRetry}
 			r.exec(`CREATE TABLE stock (item int PRIMARY KEY, units int CHECK (units >= 0));
 				INSERT INTO stock VALUES (1, 10), (2, 10)`)
 			tt.test(r)
