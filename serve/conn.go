@@ -207,11 +207,6 @@ func (c *conn) getState() (state http.ConnState, lastUsed time.Time) {
 	return c.state, c.lastUsed
 }
 
-func (c *conn) isHijacked() bool {
-	state, _ := c.getState()
-	return state == http.StateHijacked
-}
-
 // abort closes the connection beneath TLS. A tls.Conn's Close would wait for a
 // client that does not read.
 func (c *conn) abort() { beneathTLS(c.Conn).Close() }

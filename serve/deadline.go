@@ -36,7 +36,7 @@ type Deadline struct {
 	// service can then answer, and log the error, before its caller gives up.
 	Header string
 
-	// Distrust makes Deadline ignore the header.
+	// Distrust makes Deadline ignore the header, so that every caller gets Timeout.
 	Distrust bool
 }
 

@@ -11,8 +11,12 @@
 //	err := serve.Run(ctx, &http.Server{Addr: ":8080", Handler: mux}, &serve.Options{Linger: 5 * time.Second})
 //
 // Behind a load balancer, use [Ready] as the readiness probe, and set
-// [Options.Linger] to the time that the balancer needs to notice a failing probe.
+// [Options.Linger] to the time that the balancer needs to stop sending
+// connections.
 // A handler that does not end by itself, such as a stream, should watch [Stopping].
+//
+// Run also retires old connections, so that new replicas get traffic, and cuts off
+// clients that stop reading.
 //
 // # Deadlines
 //

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -39,20 +38,16 @@ type upload struct {
 	ctx      context.Context //nolint:containedctx // of the request that owns the body
 	deadline time.Time
 	http1    bool
-	outer    *upload // of a Deadline around this one, or nil
+	record   *response.Record
 
-	mu       sync.Mutex       // another goroutine may read the body, even after the handler returns
-	w        *response.Writer // nil once the handler has returned
+	mu       sync.Mutex // another goroutine may read the body, even after the handler returns
 	timer    *time.Timer
 	left     int64 // bytes to come; negative if unknown
 	begun    bool  // a read began before the deadline
 	reading  bool
 	expired  bool // the timer has fired
-	timedOut bool // a read of the connection has timed out, or is about to
-	finished bool // the read deadline needs no more changes
+	finished bool // the body has been read, or the handler has returned
 }
-
-type uploadKey struct{}
 
 // limitUpload applies the deadline of r's context to its body, changing r. If
 // it returns an upload, the caller must release it.
@@ -60,10 +55,8 @@ func limitUpload(w *response.Writer, r *http.Request) *upload {
 	if r.Body == nil || r.Body == http.NoBody || (r.ProtoMajor > 1 && r.ContentLength == 0) {
 		return nil
 	}
-	u := &upload{ReadCloser: r.Body, ctx: r.Context(), http1: r.ProtoMajor == 1, w: w, left: r.ContentLength}
+	u := &upload{ReadCloser: r.Body, ctx: r.Context(), http1: r.ProtoMajor == 1, record: w.Record, left: r.ContentLength}
 	u.deadline, _ = u.ctx.Deadline()
-	u.outer, _ = u.ctx.Value(uploadKey{}).(*upload)
-	*r = *r.WithContext(context.WithValue(u.ctx, uploadKey{}, u))
 	response.SetBody(r, u)
 
 	u.mu.Lock()
@@ -80,7 +73,7 @@ func (u *upload) expire() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	switch {
-	case u.finished:
+	case u.finished, u.record.Marked(response.ReadsLimited): // by an inner Deadline
 	case u.expired, u.begun && u.reading, !u.http1:
 		u.interrupt()
 	default:
@@ -91,8 +84,8 @@ func (u *upload) expire() {
 
 // interrupt fails the read in progress, and later ones.
 func (u *upload) interrupt() {
-	if u.setReadDeadline(time.Unix(1, 0)) {
-		u.timedOut = true
+	if u.record.LimitReads(time.Unix(1, 0)) {
+		u.record.Mark(response.ReadTimedOut)
 	}
 }
 
@@ -130,67 +123,32 @@ func (u *upload) endRead(n int, err error, late bool) {
 	u.reading = false
 	u.left -= int64(n)
 	switch {
-	case u.w == nil:
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		u.timedOut = true
+		u.record.Mark(response.ReadTimedOut)
 		if late {
-			u.w.SetEnding(ending.Deadline) // the handler's own work used up the time
+			u.record.SetEnding(ending.Deadline) // the handler's own work used up the time
 		} else {
-			u.w.SetEnding(ending.SlowUpload)
+			u.record.SetEnding(ending.SlowUpload)
 		}
 	case u.left == 0, u.left < 0 && errors.Is(err, io.EOF):
 		u.finished = true
 	}
 }
 
-// release ends u's use of the connection. began is when the handler was called.
+// release is called when the handler has returned. began is when it was called.
+//
+// An HTTP/1 server then reads what is left of the body. The timer cannot limit that
+// read: by the time it fires, the connection may be serving another request.
 func (u *upload) release(began time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.timer.Stop()
-	switch {
-	case !u.http1:
-	case u.timedOut:
-		closeAfterResponse(u.w)
-		u.outer.finish()
-	case !u.finished && u.limitLeftover(began):
-		u.outer.finish()
+	if u.http1 && !u.finished && !u.record.Marked(response.ReadsLimited|response.ReadTimedOut) {
+		limit := time.Now().Add(max(time.Until(u.deadline), leftoverWait))
+		srv, _ := u.ctx.Value(http.ServerContextKey).(*http.Server)
+		if srv == nil || srv.ReadTimeout <= 0 || srv.ReadTimeout > limit.Sub(began) { // or else the server's own limit is sooner
+			u.record.LimitReads(limit)
+		}
 	}
-	u.w, u.finished = nil, true
-}
-
-// limitLeftover limits the server's own read of a body that the handler has left
-// unread, and reports whether it did. The timer cannot do that: by the time it
-// fires, the connection may be serving another request.
-func (u *upload) limitLeftover(began time.Time) bool {
-	limit := time.Now().Add(max(time.Until(u.deadline), leftoverWait))
-	if srv, ok := u.ctx.Value(http.ServerContextKey).(*http.Server); ok && srv.ReadTimeout > 0 && srv.ReadTimeout <= limit.Sub(began) {
-		return false // the server's own limit is sooner
-	}
-	return u.setReadDeadline(limit)
-}
-
-// finish prevents an outer upload from setting its later deadline. u may be nil.
-func (u *upload) finish() {
-	if u != nil {
-		u.mu.Lock()
-		defer u.mu.Unlock()
-		u.finished = true
-	}
-}
-
-// setReadDeadline reports false for a writer with no connection, as in a test.
-// It leaves a hijacked connection to its new owner, but only Run knows of a hijack.
-func (u *upload) setReadDeadline(t time.Time) bool {
-	if c := connOf(u.ctx); u.http1 && c != nil && c.isHijacked() {
-		return false
-	}
-	return http.NewResponseController(u.w).SetReadDeadline(t) == nil
-}
-
-// closeAfterResponse works even after the header has been written, which
-// "Connection: close" does not. A MaxBytesReader that passes its limit is the
-// only way that net/http offers, and it needs the server's own writer.
-func closeAfterResponse(w http.ResponseWriter) {
-	_, _ = io.Copy(io.Discard, http.MaxBytesReader(response.Innermost(w), io.NopCloser(strings.NewReader("x")), 0))
+	u.finished = true
 }

@@ -125,6 +125,8 @@ func TestAStalledUploadEndsOnTime(t *testing.T) {
 		{"it flushes without reading", &http.Server{Handler: within(s, plainly(flush))}, 2 * s},
 		{"it answers, and then reads", &http.Server{Handler: within(s, plainly(inOrder(duplex, flush, readBody)))}, s},
 		{"it closes a body that middleware has wrapped", &http.Server{Handler: hideClose(within(s, plainly(closeBody)))}, s},
+		{"middleware hides the writer", &http.Server{Handler: hideWriter(within(s, plainly(readBody)))}, s},
+		{"middleware hides the writer, and it does not read", &http.Server{Handler: hideWriter(within(s, say("busy")))}, s},
 		{"the inner Deadline is sooner", &http.Server{Handler: within(5*s, within(s, plainly(readBody)))}, s},
 		{"the outer Deadline is sooner", &http.Server{Handler: within(s, within(5*s, plainly(readBody)))}, s},
 		{"ReadTimeout is sooner", &http.Server{Handler: within(5*s, plainly(readBody)), ReadTimeout: s}, s},
@@ -161,6 +163,10 @@ func after(first step, next http.Handler) http.Handler {
 		_ = first(w, r)
 		next.ServeHTTP(w, r)
 	})
+}
+
+func hideWriter(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { next.ServeHTTP(struct{ http.ResponseWriter }{w}, r) })
 }
 
 func hideClose(next http.Handler) http.Handler {

@@ -7,6 +7,8 @@ import (
 	"math"
 	"net/http"
 	"reflect"
+	"strings"
+	"time"
 )
 
 // A body is the body of a request. It remembers why a read failed, because a
@@ -32,6 +34,23 @@ func (b *body) Read(p []byte) (int, error) {
 func (b *body) Close() error {
 	defer b.record.pause().Resume()
 	return b.ReadCloser.Close()
+}
+
+// LimitReads sets the request's read deadline, also from behind a wrapper that has
+// no Unwrap. It reports false if there is no connection, as in a test, or if the
+// connection is no longer the request's.
+func (rec *Record) LimitReads(deadline time.Time) bool {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.Mark(ReadsLimited)
+	return !rec.done && rec.hijacked == nil && http.NewResponseController(rec.first.under).SetReadDeadline(deadline) == nil
+}
+
+// closeAfterResponse works even after the header has been written, which
+// "Connection: close" does not. A MaxBytesReader that passes its limit is the
+// only way that net/http offers, and it needs the server's own writer.
+func closeAfterResponse(w http.ResponseWriter) {
+	_, _ = io.Copy(io.Discard, http.MaxBytesReader(Innermost(w), io.NopCloser(strings.NewReader("x")), 0))
 }
 
 var limitedBody = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))

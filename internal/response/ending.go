@@ -183,6 +183,9 @@ func (w *Writer) end(returned bool) {
 	w.mu.Lock()
 	w.done = true
 	w.mu.Unlock()
+	if w.Marked(ReadTimedOut) {
+		closeAfterResponse(w.under)
+	}
 	switch status, _ := w.Sent(); {
 	case status == ending.StatusClientLeft && w.Marked(Left):
 		// A client that closed only its sending side can still read.

@@ -146,9 +146,11 @@ type Mark uint32
 
 // The marks.
 const (
-	Shed     Mark = 1 << iota // the response is a [Refusal]
-	Expected                  // a 5xx needs no Error line of its own
-	Left                      // the response was given up because the client left
+	Shed         Mark = 1 << iota // the response is a [Refusal]
+	Expected                      // a 5xx needs no Error line of its own
+	Left                          // the response was given up because the client left
+	ReadsLimited                  // the connection has a read deadline from [Record.LimitReads]
+	ReadTimedOut                  // which spoils an HTTP/1 connection for later requests
 	writeFailed
 	closeNotified // the handler has the channel of CloseNotify
 )

@@ -3,6 +3,7 @@ package fleet
 import (
 	"flag"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +19,10 @@ var (
 	timeline = flag.Bool("timeline", false, "print each run, second by second")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	runtime.GOMAXPROCS(1) // a world's goroutines mostly run in turn, so a second thread only costs time
+	goleak.VerifyTestMain(m)
+}
 
 func (in incident) play(t *testing.T, v variant, s setup) (r result) {
 	t.Helper()

@@ -14,11 +14,10 @@ import (
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/prumotest"
 	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
-	"github.com/prumo/prumo/shed"
 )
 
 // A setup is one way to protect the replicas and their callers.
@@ -53,13 +52,13 @@ var (
 	// withPrumo is a Service with nothing set but the timeout.
 	withPrumo = setup{
 		name: "prumo", title: "prumo",
-		pool: func() *http.Transport { return retry.NewTransport(nil).Base.(*http.Transport) },
-		client: func(pool *http.Transport, _ time.Duration) *http.Client {
-			return &http.Client{Transport: retry.NewTransport(pool)}
-		},
-		check: errmap.ReadProblem,
+		pool:   func() *http.Transport { return retry.NewTransport(nil).Base.(*http.Transport) },
+		client: func(pool *http.Transport, _ time.Duration) *http.Client { return new(prumo.Service).Client(pool) },
+		check:  errmap.ReadProblem,
 		serve: func(ctx context.Context, l net.Listener, timeout time.Duration, rs routes) error {
-			return serve.Run(ctx, newServer(newService(timeout, rs)), &serve.Options{Listener: l, Logger: slog.New(slog.DiscardHandler)})
+			app := newService(timeout, rs)
+			app.Listener, app.Server = l, newServer(nil)
+			return app.Run(ctx)
 		},
 	}
 
@@ -76,13 +75,12 @@ func withoutAge() setup {
 	return s
 }
 
-func newService(timeout time.Duration, rs routes) http.Handler {
-	mapper, mux := &errmap.Mapper{Logger: slog.New(slog.DiscardHandler)}, http.NewServeMux()
+func newService(timeout time.Duration, rs routes) *prumo.Service {
+	app := &prumo.Service{Timeout: timeout, Logger: slog.New(slog.DiscardHandler)}
 	for pattern, h := range rs {
-		gate := &shed.Gate{Refuse: mapper.Write}
-		mux.Handle(pattern, serve.Deadline{Timeout: timeout}.Wrap(gate.Wrap(mapper.Handler(h))))
+		app.Handle(pattern, h)
 	}
-	return mapper.Recover(mux)
+	return app
 }
 
 func newServer(h http.Handler) *http.Server {
