@@ -2,6 +2,7 @@ package prumogrpc
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -19,7 +20,7 @@ type record struct {
 	method string
 	start  time.Time
 
-	doNotRetry atomic.Bool                   // see noteDoubt
+	doNotRetry atomic.Bool                   // see markInDoubt
 	broken     atomic.Pointer[status.Status] // what gRPC sent by itself, after a message failed
 	unsent     atomic.Bool                   // that message was a response
 
@@ -83,7 +84,7 @@ func (s Server) logAccess(ctx context.Context, r *record, annotations []slog.Att
 	attrs := append([]slog.Attr{
 		slog.String("method", r.method),
 		slog.String("code", r.status.Code().String()),
-		slog.String("detail", r.status.Message()),
+		slog.Any("detail", detailOf(r.status)),
 		slog.Duration("duration", time.Since(r.start)),
 	}, r.refusal...)
 	annotations = slices.DeleteFunc(annotations, func(a slog.Attr) bool {
@@ -91,6 +92,15 @@ func (s Server) logAccess(ctx context.Context, r *record, annotations []slog.Att
 	})
 	// Bind adds the id even if the logger's handler is not from logctx.
 	logctx.Bind(ctx, s.Logger).LogAttrs(ctx, r.level(), "rpc", append(attrs, annotations...)...)
+}
+
+// detailOf returns private text as an error, from which logctx removes the secrets
+// of any URL.
+func detailOf(st *status.Status) any {
+	if blamesServer(st.Code()) {
+		return errors.New(st.Message())
+	}
+	return st.Message()
 }
 
 func (r *record) level() slog.Level {

@@ -77,7 +77,7 @@ func newAttemptError(ctx context.Context, err error, trailer metadata.MD, repeat
 	}
 	// A server that gives a wait has said that a retry is safe.
 	inconclusive := e.transient || code == codes.DeadlineExceeded
-	e.inDoubt = inconclusive && (e.forbidden || !repeatable && !e.invited)
+	e.inDoubt = inconclusive && !repeatable && !e.invited || e.forbidden && blamesServer(code)
 	return e
 }
 

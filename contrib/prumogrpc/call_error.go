@@ -21,12 +21,11 @@ type callError struct {
 	err        error
 	status     *status.Status
 	retryAfter time.Duration
-	inDoubt    bool
 }
 
 // newCallError describes a unary call. last is nil if there was no attempt.
 func newCallError(ctx context.Context, err error, last *attemptError, retryAfter time.Duration) *callError {
-	e := &callError{err: err, retryAfter: retryAfter, inDoubt: last != nil && last.inDoubt}
+	e := &callError{err: err, retryAfter: retryAfter}
 	switch {
 	case timedOut(ctx):
 		e.status = status.New(codes.DeadlineExceeded, err.Error())
@@ -39,7 +38,10 @@ func newCallError(ctx context.Context, err error, last *attemptError, retryAfter
 	default:
 		e.status = status.New(codes.Internal, err.Error())
 	}
-	return e.noteDoubt(ctx)
+	if last != nil && last.inDoubt {
+		e.markInDoubt(ctx)
+	}
+	return e
 }
 
 func (e *callError) Error() string              { return e.err.Error() }
@@ -47,21 +49,12 @@ func (e *callError) Unwrap() error              { return e.err }
 func (e *callError) GRPCStatus() *status.Status { return e.status }
 func (e *callError) RetryAfter() time.Duration  { return e.retryAfter }
 
-// OutcomeUnknown tells packages retry and errmap that the call may have had its
-// effect, and must not be repeated.
-func (e *callError) OutcomeUnknown() bool { return e.inDoubt }
-
-// noteDoubt tells the [Server] that is handling ctx's call, if any. It cannot rely
-// on the error alone, which a handler may turn into a status of its own.
-func (e *callError) noteDoubt(ctx context.Context) *callError {
-	if r := recordOf(ctx); r != nil && e.inDoubt {
+// markInDoubt tells packages retry and errmap that the call must not be repeated. It
+// also tells the [Server] that is handling ctx's call, which cannot rely on the
+// error alone: a handler may turn it into a status of its own.
+func (e *callError) markInDoubt(ctx context.Context) {
+	e.err, e.retryAfter = retry.OutcomeUnknown(e.err), 0
+	if r := recordOf(ctx); r != nil {
 		r.doNotRetry.Store(true)
 	}
-	return e
-}
-
-// outcomeUnknown also knows the errors of retry's HTTP transport.
-func outcomeUnknown(err error) bool {
-	var e interface{ OutcomeUnknown() bool }
-	return errors.As(err, &e) && e.OutcomeUnknown()
 }

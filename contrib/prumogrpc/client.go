@@ -1,6 +1,7 @@
 package prumogrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -13,10 +14,10 @@ import (
 	"github.com/prumo/prumo/shed"
 )
 
-// Client has the interceptors for outgoing connections. [NewClient] returns one
-// with the recommended settings. The zero Client also works, with the zero
-// [retry.Policy]. A Client is safe for concurrent use, and may serve many
-// connections, as long as its fields do not change.
+// Client is the configuration of outgoing connections: pass its Options to
+// [grpc.NewClient]. The zero value is ready to use. A Client is safe for concurrent
+// use, and may serve many connections. After its first use, do not copy it or change
+// its fields.
 //
 // Every call carries the context's request id as x-request-id, unless its
 // metadata already has one, and the context's priority, tenant and calls served,
@@ -51,12 +52,13 @@ import (
 // To pass on a status that blames the caller, return status.Convert(err).Err().
 //
 // The outcome is unknown if a method that is not in Idempotent was sent, and then
-// timed out or failed transiently with no pushback, or if the upstream forbade the
-// retry of such a failure. The error's OutcomeUnknown method then returns true.
-// Server tells its own caller not to retry, and errmap answers 502 in place of 503.
+// timed out or failed transiently with no pushback, or if the upstream blamed itself
+// and forbade a retry. The error then matches [retry.ErrOutcomeUnknown]. Your caller
+// gets Internal (500) in place of Unavailable, and is told not to retry.
 type Client struct {
 	// Policy applies to unary calls. In its hooks, Host is the connection's target
-	// and Method is the full method name.
+	// and Method is the full method name. The default BaseWait is 70 ms, or less if
+	// the deadline is near.
 	//
 	// Retryable, if set, decides which failures are transient. To add to the
 	// default, call [retry.IsTransient] from your function.
@@ -65,25 +67,24 @@ type Client struct {
 	// Any status that the server sent is an answer.
 	Policy retry.Policy
 
-	// Hosts, if set, supplies a Budget and a Breaker for each target, as
-	// [grpc.ClientConn.CanonicalTarget] names it. They replace those of Policy.
-	// A call with [grpc.WaitForReady] has chosen to wait for an outage to end, so
-	// it gets no Breaker.
+	// Hosts supplies a Budget and a Breaker for each target, as
+	// [grpc.ClientConn.CanonicalTarget] names it, unless Policy has one for all. Nil
+	// means retry.NewHosts(nil). A call with [grpc.WaitForReady] has chosen to wait
+	// for an outage to end, so it gets no Breaker from Hosts.
 	Hosts *retry.Hosts
 
 	// Idempotent lists the methods that are safe to repeat, and whose repeat gets the
 	// same answer, by their full names, such as "/shop.Orders/Get". Other methods are
 	// not repeated, because Unavailable can come after the server has done the work.
 	Idempotent []string
+
+	hosts retry.Hosts // used if Hosts is nil
 }
 
-// NewClient returns a Client for the given idempotent methods. It has the Policy
-// and Hosts of [retry.NewTransport]: a few attempts with short waits, and a retry
-// budget and an outage breaker for each target. You may change its fields before
-// you pass its methods to gRPC.
+// NewClient returns a Client for the given idempotent methods, with Hosts filled
+// in, so that metrics can read it.
 func NewClient(idempotent ...string) *Client {
-	recommended := retry.NewTransport(nil)
-	return &Client{Policy: recommended.Policy, Hosts: recommended.Hosts, Idempotent: idempotent}
+	return &Client{Hosts: retry.NewHosts(nil), Idempotent: idempotent}
 }
 
 // Options returns the options for [grpc.NewClient]: both interceptors, and a
@@ -103,10 +104,7 @@ func (c *Client) Options() []grpc.DialOption {
 // Unary is a [grpc.UnaryClientInterceptor]. It reads the target and the service
 // config from cc, which may be nil.
 func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	policy := c.policyFor(targetOf(cc), method)
-	if c.Hosts != nil && waitsForReady(cc, method, opts) {
-		policy.Breaker = nil
-	}
+	policy := c.policyFor(ctx, targetOf(cc), method, waitsForReady(cc, method, opts))
 	var (
 		last     *attemptError
 		attempts int
@@ -158,12 +156,21 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 	return newCallError(ctx, gaveUp, last, max(last.wait, minRetryAfter))
 }
 
+// baseWait is that of [retry.Transport]. Three waits take up to seven times as long.
+const baseWait = 70 * time.Millisecond
+
 // policyFor completes the Policy for one call.
-func (c *Client) policyFor(target, method string) retry.Policy {
-	p := c.Policy
-	if c.Hosts != nil {
-		state := c.Hosts.Get(target)
-		p.Budget, p.Breaker = state.Budget, state.Breaker
+func (c *Client) policyFor(ctx context.Context, target, method string, waitsForReady bool) retry.Policy {
+	p, host := c.Policy, cmp.Or(c.Hosts, &c.hosts).Get(target)
+	p.Budget = cmp.Or(p.Budget, host.Budget)
+	if !waitsForReady {
+		p.Breaker = cmp.Or(p.Breaker, host.Breaker)
+	}
+	if p.BaseWait == 0 {
+		p.BaseWait = baseWait
+		if deadline, ok := ctx.Deadline(); ok {
+			p.BaseWait = min(baseWait, max(time.Until(deadline)/8, 1))
+		}
 	}
 	if p.Unhealthy == nil {
 		p.Unhealthy = isUnanswered

@@ -45,8 +45,11 @@ func (s clientStream) RecvMsg(m any) error {
 
 func streamError(ctx context.Context, err error, trailer metadata.MD, repeatable bool) error {
 	e := newAttemptError(ctx, err, trailer, repeatable)
-	if !e.transient {
-		e.wait = 0
+	failure := &callError{err: e, status: e.status}
+	if e.inDoubt {
+		failure.markInDoubt(ctx)
+	} else if e.transient {
+		failure.retryAfter = e.wait
 	}
-	return (&callError{err: e, status: e.status, retryAfter: e.wait, inDoubt: e.inDoubt}).noteDoubt(ctx)
+	return failure
 }

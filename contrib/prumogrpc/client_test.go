@@ -37,10 +37,11 @@ func TestIdempotentCallIsRetried(t *testing.T) {
 		code     codes.Code
 		reason   error
 	}{
-		"until it works":   {handlers: []handler{unavailable, unavailable, succeed}, calls: 3, took: 105 * ms},
-		"until exhausted":  {handlers: []handler{unavailable}, calls: 4, took: 245 * ms, code: codes.Unavailable, reason: retry.ErrExhausted},
-		"not for Aborted":  {handlers: []handler{aborted}, calls: 1, code: codes.Aborted},
-		"after a pushback": {handlers: []handler{pushingBack(codes.Unavailable, "2000"), succeed}, calls: 2, took: 2 * time.Second},
+		"until it works":          {handlers: []handler{unavailable, unavailable, succeed}, calls: 3, took: 105 * ms},
+		"until exhausted":         {handlers: []handler{unavailable}, calls: 4, took: 245 * ms, code: codes.Unavailable, reason: retry.ErrExhausted},
+		"within a short deadline": {handlers: []handler{unavailable}, deadline: 64 * ms, calls: 4, took: 28 * ms, code: codes.Unavailable},
+		"not for Aborted":         {handlers: []handler{aborted}, calls: 1, code: codes.Aborted},
+		"after a pushback":        {handlers: []handler{pushingBack(codes.Unavailable, "2000"), succeed}, calls: 2, took: 2 * time.Second},
 		"after a RetryInfo": {
 			handlers: []handler{returns(detailed(codes.Unavailable, "", retryInfo(3*time.Second)).Err()), succeed}, calls: 2, took: 3 * time.Second},
 		"at once, for a pushback of 0":       {handlers: []handler{pushingBack(codes.Unavailable, "0"), succeed}, calls: 2},
@@ -78,8 +79,8 @@ func TestIdempotentCallIsRetried(t *testing.T) {
 		"not for a code that Retryable refuses": {
 			handlers: []handler{unavailable}, adjust: func(c *prumogrpc.Client) { c.Policy.Retryable = func(error) bool { return false } },
 			calls: 1, code: codes.Unavailable},
-		"within the Policy's budget, with no Hosts": {
-			handlers: []handler{unavailable}, adjust: func(c *prumogrpc.Client) { c.Hosts, c.Policy.Budget = nil, retry.NewBudget(0.1, 1) },
+		"within the Policy's budget": {
+			handlers: []handler{unavailable}, adjust: func(c *prumogrpc.Client) { c.Policy.Budget = retry.NewBudget(0.1, 1) },
 			calls: 2, took: 35 * ms, code: codes.Unavailable, reason: retry.ErrBudget},
 		"not with a negative setting": {
 			handlers: []handler{succeed}, adjust: func(c *prumogrpc.Client) { c.Policy.Attempts = -1 },
@@ -126,7 +127,9 @@ func TestOtherCallThatMayHaveRunIsNotRepeated(t *testing.T) {
 			if tt.crash {
 				time.AfterFunc(100*ms, b.stop)
 			}
-			checkIs(t, unary(t.Context(), b.through(c, tt.opts...)), retry.ErrExhausted)
+			err := unary(t.Context(), b.through(c, tt.opts...))
+			checkIs(t, err, retry.ErrExhausted)
+			checkIs(t, err, retry.ErrOutcomeUnknown)
 			if b.calls.Load() != 1 || retries != 0 || giveUps != 1 {
 				t.Errorf("%d calls, %d retries and %d give-ups, want 1, 0 and 1", b.calls.Load(), retries, giveUps)
 			}

@@ -3,6 +3,10 @@ package prumogrpc_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -129,7 +133,7 @@ func TestCallsSucceedSoonAfterAnOutage(t *testing.T) {
 func TestBudgetsLimitRetriesInAChain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		back := serve(t, prumogrpc.Server{}, unavailable)
-		toBack := back.through(prumogrpc.NewClient(unaryMethod))
+		toBack := back.through(&prumogrpc.Client{Idempotent: []string{unaryMethod}})
 		front := serve(t, prumogrpc.Server{}, func(ctx context.Context) error { return unary(ctx, toBack) })
 		got := load(t, front.through(prumogrpc.NewClient(unaryMethod)), 100, 10*time.Second, time.Second)
 		perCall := float64(back.calls.Load()) / float64(got.sent)
@@ -170,5 +174,33 @@ func TestGateKeepsGoodputAtTwiceTheCapacity(t *testing.T) {
 			t.Error("want 0.95 of the capacity with the gate")
 		}
 		time.Sleep(work) // for the last handlers
+	})
+}
+
+// A grpc-go server ends a connection that pings it too often.
+func TestLongCallSurvivesThePingsOfRetrysPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := serveBare(t, func(context.Context) error {
+			time.Sleep(time.Minute)
+			return nil
+		})
+		transport := retry.NewTransport(nil)
+		defer transport.CloseIdleConnections()
+		pool := transport.Base.(*http.Transport)
+		pool.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return b.listener.Load().DialContext(ctx) }
+		pool.Proxy, pool.Protocols = nil, new(http.Protocols)
+		pool.Protocols.SetUnencryptedHTTP2(true)
+
+		const emptyMessage = "\x00\x00\x00\x00\x00"
+		req, _ := http.NewRequestWithContext(within(t, 2*time.Minute), http.MethodPost, "http://backend"+unaryMethod, strings.NewReader(emptyMessage))
+		req.Header.Set("Content-Type", "application/grpc")
+		resp, err := transport.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		if _, err := io.ReadAll(resp.Body); err != nil || resp.Trailer.Get("Grpc-Status") != "0" {
+			t.Errorf("got %v and the trailer %v, want the status 0", err, resp.Trailer)
+		}
 	})
 }

@@ -44,9 +44,9 @@ import (
 //
 // Details travel in a trailer, and many clients accept only 8 KiB of trailers.
 //
-// A failure has the pushback "do not retry" if a call that the handler made has an
-// unknown outcome: see [Client]. A handler that returns nil after its context has
-// ended has failed with the context's error.
+// A failure has the pushback "do not retry" if a call that the handler made, over
+// gRPC or HTTP, has an unknown outcome: see [Client]. A handler that returns nil
+// after its context has ended has failed with the context's error.
 //
 // A client that times out cancels its call, and that can reach the server just
 // before the server's own deadline. So a cancellation in the last 4% of a call's
@@ -104,6 +104,7 @@ type Server struct {
 // handler that logs a unary request or response that gRPC refuses, such as one that
 // is too large. Chained interceptors in later options run inside these.
 func (s Server) Options() []grpc.ServerOption {
+	s.Mapper = s.mapper() // one for all calls, as it counts the lines of an outage
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(s.Unary),
 		grpc.ChainStreamInterceptor(s.Stream),
@@ -221,13 +222,10 @@ func (s Server) run(ctx context.Context, r *record, handle handlerFunc) (st *sta
 		st = status.FromContextError(context.DeadlineExceeded) // from a stream's Recv or Send
 	}
 	r.mapped = st == nil
-	if !r.mapped || resp.Status == http.StatusInternalServerError {
-		err = nil // the error behind a 500 may be unsafe to unwrap: it may have a cycle
-	}
 
 	switch {
 	case !r.mapped && st.Code() == codes.OK:
-	case r.doNotRetry.Load() || outcomeUnknown(err):
+	case r.doNotRetry.Load() || resp.Header.Get("X-Outcome-Unknown") != "": // see errmap.Mapper.Translate
 		setPushback(ctx, doNotRetry)
 		resp.RetryAfter = 0
 	case resp.RetryAfter > 0:
@@ -236,7 +234,9 @@ func (s Server) run(ctx context.Context, r *record, handle handlerFunc) (st *sta
 	if !r.mapped {
 		return st
 	}
-	r.refusal = refusalAttrs(err)
+	if resp.Status != http.StatusInternalServerError { // whose error may be unsafe to unwrap: it may have a cycle
+		r.refusal = refusalAttrs(err)
+	}
 	return toStatus(resp, s.Domain)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -214,7 +215,7 @@ func TestBuiltInRetriesObeyThePushback(t *testing.T) {
 		toBack := back.through(steadyClient(unaryMethod))
 		front := serve(t, prumogrpc.Server{}, func(ctx context.Context) error { return unary(ctx, toBack) })
 		err := call(t.Context(), front.plain(grpc.WithDefaultServiceConfig(builtInRetries)))
-		checkStatus(t, err, status.New(codes.Unavailable, "Unavailable"))
+		checkStatus(t, err, internal)
 		if front.calls.Load() != 1 || back.calls.Load() != 1 {
 			t.Errorf("the servers got %d and %d calls, want 1 each", front.calls.Load(), back.calls.Load())
 		}
@@ -234,6 +235,7 @@ func TestCallerDoesNotRepeatWorkThatMayHaveRun(t *testing.T) {
 		"wrapped":                  {unavailable, nil, func(err error) error { return fmt.Errorf("charging: %w", err) }, 1},
 		"as the handler's own":     {unavailable, nil, func(err error) error { return status.Convert(err).Err() }, 1},
 		"replaced by a rule":       {unavailable, nil, func(error) error { return ruled{Status: 503, RetryAfter: time.Second} }, 1},
+		"forbidden further down":   {pushingBack(codes.Internal, "-1"), []string{unaryMethod}, asItIs, 1},
 		"refused, with a pushback": {pushingBack(codes.Unavailable, "10"), nil, asItIs, 3},
 	} {
 		runBothKinds(t, name, func(t *testing.T, call caller) {
@@ -246,6 +248,55 @@ func TestCallerDoesNotRepeatWorkThatMayHaveRun(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCallerDoesNotRepeatAPOSTThatMayHaveRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		payments := &http.Client{Transport: retry.NewTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		}))}
+		b := serve(t, prumogrpc.Server{}, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://payments/charges", nil)
+			_, err := payments.Do(req) //nolint:bodyclose // it never answers
+			return err
+		})
+		config := strings.Replace(builtInRetries, "UNAVAILABLE", "DEADLINE_EXCEEDED", 1)
+		if err := unary(t.Context(), b.plain(grpc.WithDefaultServiceConfig(config))); status.Code(err) != codes.DeadlineExceeded || b.calls.Load() != 1 {
+			t.Errorf("got %v after %d charges, want DeadlineExceeded after 1", err, b.calls.Load())
+		}
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestOverloadedBackendGivesItsCallersFewErrorLines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		toBack := serveBare(t, pushingBack(codes.Unavailable, "1000")).through(steadyClient())
+		out := new(log)
+		s := prumogrpc.Server{Logger: slog.New(slog.NewJSONHandler(out, nil))}
+		front := serveBare(t, func(ctx context.Context) error { return unary(ctx, toBack) }, s.Options()...)
+		got := load(t, front.plain(), 100, 2*time.Second, time.Second)
+		levels := map[any]int{}
+		for _, l := range out.lines(t) {
+			levels[l["level"]]++
+		}
+		if levels["WARN"] != got.sent || levels["ERROR"] == 0 || levels["ERROR"] > 10 {
+			t.Errorf("%d calls gave the lines %v, want one at Warn for each, and 1 to 10 at Error", got.sent, levels)
+		}
+	})
+}
+
+func TestLogHidesTheSecretsOfAURLInAStatus(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := serve(t, prumogrpc.Server{}, returns(status.Error(codes.Internal, "GET https://stock/reserve?api_key=hunter2 failed")))
+		_ = unary(t.Context(), b.plain())
+		b.log.check(t, line{"detail": "GET https://stock/reserve?api_key=... failed"})
+	})
 }
 
 func TestLogShowsAMessageThatGRPCRefused(t *testing.T) {

@@ -72,7 +72,7 @@ func errorType(a retry.Attempt) string {
 	}
 	netErr, _ := errors.AsType[net.Error](a.Err)
 	switch {
-	case a.Err == nil:
+	case a.Err == nil, a.Lost:
 		return ""
 	case errors.Is(a.Err, context.DeadlineExceeded), netErr != nil && netErr.Timeout():
 		return "timeout"

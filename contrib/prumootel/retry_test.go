@@ -79,7 +79,7 @@ func TestDurationIsInSeconds(t *testing.T) {
 	})
 }
 
-func TestBothCopiesOfAHedgedRequestAreCounted(t *testing.T) {
+func TestBothCopiesOfAHedgedRequestAreCountedAndNeitherFailed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
 		transport := retry.NewTransport(stub(func(r *http.Request) (int, error) {
@@ -94,7 +94,7 @@ func TestBothCopiesOfAHedgedRequestAreCounted(t *testing.T) {
 		send(transport, http.MethodGet, "http://stock")
 		const rest = ",prumo.retry.name=n,server.address=stock,server.port=80}"
 		check(t, collect("prumo.retry.attempt"), series{
-			"prumo.retry.attempt.duration{error.type=canceled,http.request.method=GET,prumo.retry.attempt.type=first" + rest:           1,
+			"prumo.retry.attempt.duration{http.request.method=GET,prumo.retry.attempt.type=first" + rest:                               1,
 			"prumo.retry.attempt.duration{http.request.method=GET,http.response.status_code=200,prumo.retry.attempt.type=hedge" + rest: 1,
 		})
 	})
@@ -156,6 +156,18 @@ func TestEachPolicyHasItsOwnBudgetAndBreakerSeries(t *testing.T) {
 			"prumo.retry.breaker.transitions{prumo.retry.breaker.state=open,prumo.retry.name=payments}":   1,
 			"prumo.retry.breaker.transitions{prumo.retry.breaker.state=closed,prumo.retry.name=payments}": 1,
 		})
+	})
+}
+
+func TestBudgetOfThePolicyReplacesThoseOfTheHosts(t *testing.T) {
+	meter, collect := newMeter()
+	transport := retry.NewTransport(stock)
+	transport.Policy.Budget = retry.NewBudget(0.1, 7)
+	measure(t, meter, "n", &transport.Policy, transport.Hosts)
+	send(transport, http.MethodGet, "http://stock")
+	check(t, collect("prumo.retry.b"), series{
+		"prumo.retry.budget.tokens{prumo.retry.name=n}":                                    7,
+		"prumo.retry.breaker.open{prumo.retry.name=n,server.address=stock,server.port=80}": 0,
 	})
 }
 
