@@ -70,7 +70,8 @@ type Client struct {
 	// Hosts supplies a Budget and a Breaker for each target, as
 	// [grpc.ClientConn.CanonicalTarget] names it, unless Policy has one for all. Nil
 	// means retry.NewHosts(nil). A call with [grpc.WaitForReady] has chosen to wait
-	// for an outage to end, so it gets no Breaker from Hosts.
+	// for an outage to end, so it gets no Breaker from Hosts. Unless Policy.Unhealthy
+	// is set, an open one stops only the methods that got no answer themselves.
 	Hosts *retry.Hosts
 
 	// Idempotent lists the methods that are safe to repeat, and whose repeat gets the
@@ -78,7 +79,8 @@ type Client struct {
 	// not repeated, because Unavailable can come after the server has done the work.
 	Idempotent []string
 
-	hosts retry.Hosts // used if Hosts is nil
+	hosts  retry.Hosts // used if Hosts is nil
+	silent silentMethods
 }
 
 // NewClient returns a Client for the given idempotent methods, with Hosts filled
@@ -104,7 +106,8 @@ func (c *Client) Options() []grpc.DialOption {
 // Unary is a [grpc.UnaryClientInterceptor]. It reads the target and the service
 // config from cc, which may be nil.
 func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	policy := c.policyFor(ctx, targetOf(cc), method, waitsForReady(cc, method, opts))
+	called := targetMethod{targetOf(cc), method}
+	policy := c.policyFor(ctx, called, waitsForReady(cc, method, opts))
 	var (
 		last     *attemptError
 		attempts int
@@ -124,6 +127,9 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 			return nil
 		}
 		last = trace.failure(ctx, err, slices.Contains(c.Idempotent, method))
+		if last.unanswered {
+			c.silent.add(called)
+		}
 		pacer.observe(attempts, last.pushback)
 		if policy.Retryable != nil {
 			last.transient = policy.Retryable(last.marked())
@@ -160,10 +166,11 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 const baseWait = 70 * time.Millisecond
 
 // policyFor completes the Policy for one call.
-func (c *Client) policyFor(ctx context.Context, target, method string, waitsForReady bool) retry.Policy {
-	p, host := c.Policy, cmp.Or(c.Hosts, &c.hosts).Get(target)
+func (c *Client) policyFor(ctx context.Context, called targetMethod, waitsForReady bool) retry.Policy {
+	p, host := c.Policy, cmp.Or(c.Hosts, &c.hosts).Get(called.target)
 	p.Budget = cmp.Or(p.Budget, host.Budget)
-	if !waitsForReady {
+	spared := p.Unhealthy == nil && host.Breaker != nil && host.Breaker.Open() && !c.silent.has(called)
+	if !waitsForReady && !spared {
 		p.Breaker = cmp.Or(p.Breaker, host.Breaker)
 	}
 	if p.BaseWait == 0 {
@@ -177,13 +184,13 @@ func (c *Client) policyFor(ctx context.Context, target, method string, waitsForR
 	}
 	if hook := p.OnAttempt; hook != nil {
 		p.OnAttempt = func(ctx context.Context, a retry.Attempt) {
-			a.Host, a.Method = target, method
+			a.Host, a.Method = called.target, called.method
 			hook(ctx, a)
 		}
 	}
 	if hook := p.OnBreaker; hook != nil {
 		p.OnBreaker = func(ctx context.Context, e retry.BreakerEvent) {
-			e.Host = target
+			e.Host = called.target
 			hook(ctx, e)
 		}
 	}

@@ -95,6 +95,29 @@ func TestBreakerOpensOnlyForATargetThatDoesNotAnswer(t *testing.T) {
 	}
 }
 
+func TestMethodThatHangsDoesNotStopTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := serveBare(t, untilCancelled)
+		client := b.through(prumogrpc.NewClient())
+		b.stop() // an earlier outage, in which no method answered
+		_, _ = client.UnaryCall(t.Context(), new(pb.SimpleRequest))
+		b.start()
+		time.Sleep(time.Minute)
+
+		busy := make(chan tally)
+		go func() { busy <- load(t, client, 40, 20*time.Second, time.Second) }()
+		for range 5 {
+			time.Sleep(4 * time.Second)
+			if _, err := client.UnaryCall(within(t, time.Second), new(pb.SimpleRequest)); err != nil {
+				t.Errorf("the healthy method failed: %v", err)
+			}
+		}
+		if got := <-busy; got.breakerOpen < got.sent*3/4 {
+			t.Errorf("the method that hangs got %+v, want most of its calls refused by the breaker", got)
+		}
+	})
+}
+
 func TestCallThatWaitsForReadyIgnoresAnOpenBreaker(t *testing.T) {
 	for name, opt := range map[string]grpc.DialOption{
 		"call option":    grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
