@@ -50,7 +50,7 @@ func Example() {
 		return
 	}
 
-	gate := new(shed.Gate)
+	gate := &shed.Gate{Name: "orders"}
 	s := prumogrpc.Server{Logger: logger, Mapper: mapper, GateFor: func(string) *shed.Gate { return gate }}
 	server := grpc.NewServer(s.Options()...)
 	pb.RegisterTestServiceServer(server, new(orders))

@@ -23,14 +23,14 @@ import (
 
 func ExampleMeasureService() {
 	meter, collect := newMeter() // in a service, otel.Meter("orders")
-	logger := slog.New(slog.DiscardHandler)
+	logger, base := slog.New(slog.DiscardHandler), stock
 
 	app := &prumo.Service{Logger: logger}
 	if _, err := prumootel.MeasureService(meter, app); err != nil {
 		log.Fatal(err)
 	}
 	app.Server = &http.Server{Handler: otelhttp.NewHandler(app, "")}
-	client := app.Client(otelhttp.NewTransport(stock))
+	client := app.Client(otelhttp.NewTransport(base))
 
 	app.Handle("GET /orders/{id}", func(_ http.ResponseWriter, r *http.Request) error {
 		req, _ := http.NewRequestWithContext(r.Context(), http.MethodGet, "https://stock.example/items/1", nil)
