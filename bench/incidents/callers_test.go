@@ -50,7 +50,7 @@ func (sys *system) offer(way func(*prumotest.Load, stream, func(n int) uint64)) 
 
 // callLimiter sends the load to inventory's work, behind one limiter.
 func (sys *system) callLimiter() {
-	limit, inv := sys.setup.limiter(sys.service("inventory")), sys.newInventory(true)
+	limit, inv := sys.setup.limiter(sys.service("inventory")), sys.newInventory("database", true)
 	sys.offer(func(l *prumotest.Load, s stream, id func(int) uint64) {
 		l.Do = func(ctx context.Context, n int) error {
 			if s.silent {

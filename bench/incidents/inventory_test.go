@@ -24,8 +24,8 @@ type inventory struct {
 	faulty    bool
 }
 
-func (sys *system) newInventory(faulty bool) *inventory {
-	inv := &inventory{system: sys, database: sys.world.Port("database"), cached: map[int]bool{}, faulty: faulty}
+func (sys *system) newInventory(database string, faulty bool) *inventory {
+	inv := &inventory{system: sys, database: sys.world.Port(database), cached: map[int]bool{}, faulty: faulty}
 	workers := cmp.Or(sys.workers, sys.size.workers)
 	if sys.thrashes {
 		inv.thrashing = newThrashing(workers)

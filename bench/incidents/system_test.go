@@ -78,15 +78,15 @@ func inventoryHost(n int) string { return "inventory" + strconv.Itoa(n) }
 func (sys *system) startInventories() {
 	for host := range max(sys.hosts, 1) {
 		for replica := range max(sys.replicas, 1) {
-			sys.startInventory(inventoryHost(host), host == 0 && replica == 0)
+			sys.startInventory(inventoryHost(host), fmt.Sprintf("database%d.%d", host, replica), host == 0 && replica == 0)
 		}
 	}
 }
 
 // startInventory starts one replica. The faulty one is killed and replaced as the
 // scenario says, so each of its processes has a new limiter.
-func (sys *system) startInventory(host string, faulty bool) {
-	inv, name, with := sys.newInventory(faulty), host, sys.setup
+func (sys *system) startInventory(host, database string, faulty bool) {
+	inv, name, with := sys.newInventory(database, faulty), host, sys.setup
 	if faulty {
 		name = "inventory"
 	}
