@@ -32,7 +32,7 @@ func prumoSetup(name string, limit int) setup {
 
 		server: func(svc service, handlers func(*http.Client) routes) process {
 			app := &prumo.Service{Timeout: svc.timeout, Logger: svc.logger, Errors: errmap.Mapper{Rules: []errmap.Rule{errmap.As(problem)}}}
-			if svc.priorities || svc.tenants {
+			if svc.priorities || svc.tenants || svc.inTurn {
 				app.Trust = func(*http.Request) bool { return true }
 			}
 			if svc.tenants && svc.first {

@@ -33,6 +33,7 @@ type service struct {
 	highRoute  string
 	priorities bool // some calls have one
 	tenants    bool // the same
+	inTurn     bool // a request makes several calls
 
 	pool     *http.Transport
 	logger   *slog.Logger

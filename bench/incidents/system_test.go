@@ -163,6 +163,7 @@ func (sys *system) service(name string) service {
 		oneGate:    sys.oneGate,
 		priorities: slices.ContainsFunc(sys.streams, func(s stream) bool { return s.priority != shed.Normal }),
 		tenants:    slices.ContainsFunc(sys.streams, func(s stream) bool { return s.tenant != "" }),
+		inTurn:     sys.inTurn > 1,
 		pool:       sys.world.Transport(),
 		lifetime:   sys.lifetime,
 		logger: slog.New(errorCounter(func(message string) {
