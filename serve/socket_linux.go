@@ -5,7 +5,7 @@ import "syscall"
 // limitUnsent lets a write see a slow client's progress. Linux would queue
 // megabytes, and wake the writer only when a third of them had been sent.
 func limitUnsent(socket syscall.Conn) {
-	const tcpNotsentLowat, maxUnsent = 25, 128 << 10
+	const tcpNotsentLowat, maxUnsent = 25, 32 << 10
 	if socket == nil {
 		return
 	}
