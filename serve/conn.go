@@ -84,7 +84,7 @@ func (s *server) wrap(handler http.Handler) http.Handler {
 	recorded := response.Wrap(func(w *response.Writer, r *http.Request) {
 		if c := connOf(r.Context()); c != nil { // nil if the program calls srv.Handler itself
 			c.beginRequest(w, r)
-			defer c.endRequest(w, r)
+			defer c.endRequest(w)
 		}
 		w.Serve(handler, r)
 	})
@@ -139,7 +139,8 @@ type conn struct {
 	state            http.ConnState
 	lastUsed         time.Time   // kept only while draining
 	served, handlers int         // requests in all, and those whose handler is running
-	stalled          *time.Timer // runs while HTTP/2 has only the ends of responses to send
+	sendBy           time.Time   // for the end of the latest response; zero if it has a deadline of its own
+	watch            *time.Timer // calls checkSent; nil if it is not running
 }
 
 type connKey struct{}
@@ -170,32 +171,45 @@ func (c *conn) beginRequest(w *response.Writer, r *http.Request) {
 }
 
 // endRequest limits the time in which net/http sends what is left in its buffer.
-// An HTTP/2 stream cannot have a deadline for that: the stream may end before
-// net/http has set it, and would then be reset long after its end.
-func (c *conn) endRequest(w *response.Writer, r *http.Request) {
-	if r.ProtoMajor == 1 {
-		w.StartStall()
-	}
+// A write deadline would cost more, and on HTTP/2 it may be set after the stream's
+// end, and then reset a stream that is closed.
+func (c *conn) endRequest(w *response.Writer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.handlers--; c.handlers == 0 && c.http2.Load() && c.state == http.StateActive && w.LimitsStalls() {
-		c.stalled = time.AfterFunc(response.StallTimeout, c.abort)
+	c.handlers--
+	if c.sendBy = (time.Time{}); w.LimitsStalls() && c.state == http.StateActive {
+		c.sendBy = time.Now().Add(response.StallTimeout)
+		if c.watch == nil {
+			c.watch = time.AfterFunc(response.StallTimeout, c.checkSent)
+		}
+	}
+}
+
+func (c *conn) checkSent() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch left := time.Until(c.sendBy); {
+	case c.handlers > 0 || c.sendBy.IsZero():
+		c.watch = nil
+	case left > 0:
+		c.watch.Reset(left)
+	default:
+		c.abort()
 	}
 }
 
 func (c *conn) setState(state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.state = state
+	c.state, c.sendBy = state, time.Time{}
+	if state == http.StateClosed && c.watch != nil {
+		c.watch.Stop()
+	}
 	c.noteUse()
 }
 
 // noteUse needs c.mu.
 func (c *conn) noteUse() {
-	if c.stalled != nil {
-		c.stalled.Stop()
-		c.stalled = nil
-	}
 	if c.server.draining.Load() {
 		c.lastUsed = time.Now()
 	}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/serve"
 )
 
@@ -46,6 +47,26 @@ func TestAConnectionIsRetiredOnceItIsOldAndHasServedEnough(t *testing.T) {
 			if age := time.Since(began); age < tt.soonest || age > tt.last {
 				t.Errorf("the client moved after %v, want %v to %v", age, tt.soonest, tt.last)
 			}
+		})
+	}
+}
+
+func TestOnlyARequestThatRanOutOfTimeEndsItsConnection(t *testing.T) {
+	for name, tt := range map[string]struct {
+		handler step
+		closes  bool
+	}{
+		"the deadline passes":        {waitForDeadline, true},
+		"a call times out before it": {func(http.ResponseWriter, *http.Request) error { return context.DeadlineExceeded }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				mapper := &errmap.Mapper{Logger: quiet}
+				a := startInMemory(t, serve.Deadline{Timeout: time.Second}.Wrap(mapper.Handler(tt.handler)), serve.Options{}).get("/")
+				if a.status != 504 || a.close != tt.closes {
+					t.Errorf("got %d, and Connection: close is %v; want 504 and %v", a.status, a.close, tt.closes)
+				}
+			})
 		})
 	}
 }

@@ -79,9 +79,10 @@ const (
 // 50 requests, so that a balancer of connections chooses again. It only asks the
 // client to move, with "Connection: close" or a GOAWAY that refuses nothing.
 //
-// A write fails if the client takes under 16 KiB in 30 seconds. A write deadline
+// A write fails if 16 KiB of it cannot be sent in 30 seconds. A write deadline
 // replaces that limit, whether it is srv.WriteTimeout or is set through
-// [http.ResponseController]. A hijacked connection has no limit.
+// [http.ResponseController]. A hijacked connection has no limit. A client's kernel
+// may hide its progress, so over HTTP/1 it needs to read about 5 KiB a second.
 //
 // Run serves TLS and HTTP/2 if srv.TLSConfig has Certificates, GetCertificate or
 // GetConfigForClient. A listener that does its own TLS works too.

@@ -201,6 +201,19 @@ func TestAConnectionThatTakesNothingIsClosed(t *testing.T) {
 	}
 }
 
+func TestAConnectionThatHasTakenItsResponsesStaysOpen(t *testing.T) {
+	inMemory(t, "requests at any interval", func(t *testing.T, p protocol) {
+		r := start(t, p, numbered(func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(stallTimeout / 2)
+			sayConn(w, r)
+		}), serve.Options{Listener: newPipeListener()})
+		for gap := range 10 {
+			r.get("/").want(t, 200, "1")
+			time.Sleep(time.Duration(gap) * stallTimeout / 4)
+		}
+	})
+}
+
 func TestAHijackedConnectionHasNoWriteLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hijacked := make(chan net.Conn, 1)

@@ -65,6 +65,11 @@ func PrepareError(w http.ResponseWriter, r *http.Request, status int) {
 		// Otherwise the server waits for the rest of the body before it answers.
 		h.Set("Connection", "close")
 	}
+	if r.ProtoMajor == 1 && status == http.StatusGatewayTimeout && r.Context().Err() != nil {
+		// A caller that timed out by itself would close the connection, and so leave
+		// a replica that hangs. Answering first must not keep it here.
+		h.Set("Connection", "close")
+	}
 }
 
 // describesBody reports whether a header is about one particular body: its

@@ -47,8 +47,8 @@ func (w *Writer) SetWriteDeadline(deadline time.Time) error {
 	return http.NewResponseController(w.under).SetWriteDeadline(deadline)
 }
 
-// StartStall gives the client StallTimeout from now, if the limit is in force.
-func (w *Writer) StartStall() { w.setStall(time.Now().Add(StallTimeout)) }
+// startStall gives the client StallTimeout from now, if the limit is in force.
+func (w *Writer) startStall() { w.setStall(time.Now().Add(StallTimeout)) }
 
 // endStall follows each write. On HTTP/2, a deadline also ends a stream that is silent.
 func (w *Writer) endStall() { w.setStall(time.Time{}) }

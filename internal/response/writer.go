@@ -122,7 +122,7 @@ func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, err
 		piece := data[written:]
 		if mayStall {
 			piece = piece[:min(len(piece), Piece)]
-			w.StartStall()
+			w.startStall()
 		}
 		n, err := to(w.under, piece)
 		if written += n; err != nil || n < len(piece) || written == len(data) {
@@ -144,7 +144,7 @@ func (w *Writer) Flush() { _ = w.FlushError() }
 // FlushError is for [http.ResponseController].
 func (w *Writer) FlushError() error {
 	defer w.beforeWrite().Resume()
-	w.StartStall()
+	w.startStall()
 	defer w.endStall()
 	err := http.NewResponseController(w.under).Flush()
 	if !errors.Is(err, http.ErrNotSupported) {
