@@ -38,8 +38,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// ErrNoLinger, as the cause of the end of its context, makes [Run] skip
-// [Options.Linger]. Use it for Ctrl-C, with [context.WithCancelCause].
+// ErrNoLinger makes [Run] skip [Options.Linger], if it is the cause of the end of
+// Run's context. Use it for Ctrl-C, with [context.WithCancelCause].
 var ErrNoLinger = errors.New("serve: stop without lingering")
 
 const (

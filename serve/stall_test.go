@@ -21,12 +21,15 @@ const (
 	window       = 64 << 10 // of an HTTP/2 client's stream
 )
 
-var large = bytes.Repeat([]byte("0123456789abcdef"), 1<<16) // 1 MiB
+var (
+	largeText = strings.Repeat("0123456789abcdef", 1<<16) // 1 MiB
+	large     = []byte(largeText)
+)
 
 // ways has each way to send large.
 var ways = map[string]func(http.ResponseWriter) error{
 	"one write": func(w http.ResponseWriter) error { _, err := w.Write(large); return err },
-	"a string":  func(w http.ResponseWriter) error { _, err := io.WriteString(w, string(large)); return err },
+	"a string":  func(w http.ResponseWriter) error { _, err := io.WriteString(w, largeText); return err },
 	"a copy": func(w http.ResponseWriter) error {
 		_, err := io.Copy(w, struct{ io.Reader }{bytes.NewReader(large)})
 		return err
@@ -256,7 +259,9 @@ func BenchmarkRun(b *testing.B) {
 				}
 				client.CloseIdleConnections()
 				stop(serve.ErrNoLinger)
-				<-stopped
+				if err := <-stopped; err != nil {
+					b.Error(err)
+				}
 			})
 		}
 	}

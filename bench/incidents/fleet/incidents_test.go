@@ -56,9 +56,9 @@ var incidents = []incident{
 	{name: "down-2hops", title: "The same, two hops down", attempts: 1.2, run: down(ordersURL)},
 }
 
-// measure runs the loads, and judges the calls to url that began during a span.
-func (s *system) measure(url string, from, to time.Duration, loads ...[]prumotest.Load) result {
-	return s.judge(s.Load(slices.Concat(loads...)...).Of(url).Between(from, to), from, to)
+// measure runs the loads, and judges the calls to url that began from the onset on.
+func (s *system) measure(url string, to time.Duration, loads ...[]prumotest.Load) result {
+	return s.judge(s.Load(slices.Concat(loads...)...).Of(url).Between(onset, to), onset, to)
 }
 
 func (s *system) judge(calls prumotest.Calls, from, to time.Duration) result {
@@ -74,7 +74,7 @@ func steady(load float64, inject func(*system)) func(*system) result {
 	return func(s *system) result {
 		s.addReplicas(fleetSize)
 		inject(s)
-		return s.measure(stockURL, onset, end, s.calls(stockURL, load*s.capacity(), 0, end))
+		return s.measure(stockURL, end, s.calls(stockURL, load*s.capacity(), 0, end))
 	}
 }
 
@@ -101,7 +101,7 @@ func oneSheds(s *system) result {
 		Name: "direct", URL: "http://" + (<-s.replicas[0].addr).String() + "/stock/0",
 		Rate: 2 * s.capacity() / fleetSize, From: onset, To: end, Timeout: s.timeout,
 	}
-	return s.measure(stockURL, onset, end, s.calls(stockURL, 0.6*s.capacity(), 0, end), []prumotest.Load{direct})
+	return s.measure(stockURL, end, s.calls(stockURL, 0.6*s.capacity(), 0, end), []prumotest.Load{direct})
 }
 
 // halfDie measures the 5 s until the balancer notices.
@@ -111,7 +111,7 @@ func halfDie(s *system) result {
 	for i := 0; i < fleetSize; i += 2 {
 		s.replicas[i].Inject(prumotest.Down(), onset, prumotest.Forever)
 	}
-	return s.measure(stockURL, onset, noticed, s.calls(stockURL, 0.4*s.capacity(), 0, noticed))
+	return s.measure(stockURL, noticed, s.calls(stockURL, 0.4*s.capacity(), 0, noticed))
 }
 
 // silent has each caller make 40 calls at once, and later 60 in turn.
@@ -155,7 +155,7 @@ func routeHangs(s *system) result {
 	for _, r := range s.replicas {
 		r.workers.Inject(prumotest.Hang(), onset, prumotest.Forever)
 	}
-	return s.measure(pricesURL, onset, end, s.calls(stockURL, 0.6*s.capacity(), 0, end), s.calls(pricesURL, float64(s.callers), 0, end))
+	return s.measure(pricesURL, end, s.calls(stockURL, 0.6*s.capacity(), 0, end), s.calls(pricesURL, float64(s.callers), 0, end))
 }
 
 func (s *system) addServices(entry string) {
@@ -168,7 +168,7 @@ func (s *system) addServices(entry string) {
 func overloaded(entry string) func(*system) result {
 	return func(s *system) result {
 		s.addServices(entry)
-		return s.measure(entry, onset, end, s.calls(entry, 0.6*s.capacity(), 0, onset), s.calls(entry, 2*s.capacity(), onset, end))
+		return s.measure(entry, end, s.calls(entry, 0.6*s.capacity(), 0, onset), s.calls(entry, 2*s.capacity(), onset, end))
 	}
 }
 
@@ -176,6 +176,6 @@ func down(entry string) func(*system) result {
 	return func(s *system) result {
 		s.addServices(entry)
 		s.stock.Inject(prumotest.Down(), onset, prumotest.Forever)
-		return s.measure(entry, onset, end, s.calls(entry, 0.6*s.capacity(), 0, end))
+		return s.measure(entry, end, s.calls(entry, 0.6*s.capacity(), 0, end))
 	}
 }
