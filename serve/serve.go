@@ -81,8 +81,8 @@ const (
 //
 // A write fails if 16 KiB of it cannot be sent in 30 seconds. A write deadline
 // replaces that limit, whether it is srv.WriteTimeout or is set through
-// [http.ResponseController]. A hijacked connection has no limit. A client's kernel
-// may hide its progress, so over HTTP/1 it needs to read about 5 KiB a second.
+// [http.ResponseController]. A hijacked connection has no limit. Buffers on the way
+// hide progress: with Linux's, an HTTP/1 client must read about 5 KiB a second.
 //
 // Run serves TLS and HTTP/2 if srv.TLSConfig has Certificates, GetCertificate or
 // GetConfigForClient. A listener that does its own TLS works too.
