@@ -40,20 +40,15 @@ func noWorse(margin float64, name string, m measure) goal {
 	return goal{name: name, unit: percent, measure: m, bound: -margin, relative: true}
 }
 
-// against turns a relative goal into a plain one, given the figure with no protection.
-func (g goal) against(unprotected float64) goal {
-	if g.relative {
-		g.bound, g.relative = max(0, g.bound+unprotected), false
+// missedBy returns how far a figure is on the wrong side of the bound.
+func (g goal) missedBy(figure float64) float64 {
+	if g.atMost {
+		return figure - g.bound
 	}
-	return g
+	return g.bound - figure
 }
 
-func (g goal) met(figure float64) bool {
-	if g.atMost {
-		return figure <= g.bound
-	}
-	return figure >= g.bound
-}
+func (g goal) met(figure float64) bool { return g.missedBy(figure) <= 0 }
 
 func (g goal) String() string {
 	if g.atMost {
@@ -79,6 +74,12 @@ const (
 	count
 	seconds
 )
+
+// margin returns by how much the test lets a figure miss its goal, since a figure
+// varies from seed to seed.
+func (u unit) margin() float64 {
+	return [...]float64{percent: 0.01, ratio: 0.03, count: 0, seconds: 0.2}[u]
+}
 
 func (u unit) format(v float64) string {
 	switch {

@@ -13,6 +13,14 @@ const noise = 0.01
 // noHarm is the goal that as many calls succeed as with no protection.
 var noHarm = noWorse(noise, "succeed", func(sys *system) float64 { return sys.calls.Success() })
 
+// withNoHarm adds noHarm to the goals of an incident, unless they have its like.
+func (inc incident) withNoHarm(goals []goal) []goal {
+	if goals[0].relative || inc.name == relayIncident.name {
+		return goals
+	}
+	return append(goals, noHarm)
+}
+
 // harmless returns an incident whose only goal is noHarm.
 func harmless(name, title string, plan func(size) scenario) incident {
 	return incident{name, title, func(s size) (scenario, []goal) { return plan(s), []goal{noHarm} }}

@@ -1,7 +1,6 @@
 package incidents
 
 import (
-	"flag"
 	"os"
 	"testing"
 
@@ -14,8 +13,6 @@ import (
 )
 
 const plotPath = "../../docs/goodput.svg"
-
-var update = flag.Bool("update", false, "run TestPlot, which redraws "+plotPath)
 
 // Lines often coincide, so shed's is a wide band, and the others are drawn over it.
 var curves = []struct {

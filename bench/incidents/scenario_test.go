@@ -153,6 +153,14 @@ type scenario struct {
 	frozen span   // the process accepts connections, and runs nothing
 }
 
+// calls returns about how many calls a run makes.
+func (sc scenario) calls() (n float64) {
+	for _, s := range sc.streams {
+		n += float64(s.burst) + s.rate*s.during.length().Seconds()
+	}
+	return n
+}
+
 // unlimited is a number of workers that is never reached.
 const unlimited = 1 << 30
 

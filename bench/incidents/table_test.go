@@ -1,79 +1,153 @@
 package incidents
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
+	"math"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-var table = flag.Bool("table", false, "run TestTable, which takes minutes")
+const pagePath = "../../docs/incidents.md"
 
-// TestTable prints the tables of docs/incidents.md.
+var (
+	table  = flag.Bool("table", false, "run TestTable, which takes minutes, and print every figure")
+	update = flag.Bool("update", false, "the same, and rewrite the plot and the tables in "+pagePath)
+)
+
+// featured says how many goals of an incident the page shows, when they are met.
+var featured = map[string]int{
+	"blip": 1, "outage": 1, "hang": 1, "errors-20": 1, "errors-75": 2, "overload-2x": 2, "overload-10x": 1, "slow": 1,
+	"tail": 1, "thrash-1s": 1, "thrash-30s": 1, "thrash-spike-30s": 1, "leavers": 1, "patient": 1, "long-hang-30s": 1,
+	"cache": 1, "tenants-chain": 1, "high-chain": 1, "high-route": 1, "four-calls": 1,
+	"burst": 1, "growth": 1, "some-hang": 1, "route-hangs": 1,
+}
+
+// guarded are the incidents that show what a failure-rate breaker gains and loses.
+var guarded = []string{"outage", "errors-75", "slow"}
+
+// A row is one goal of an incident at one size, with a figure for each of some setups.
+type row struct {
+	incident
+	goal    goal
+	nth     int  // of the incident's goals
+	extra   bool // it is noHarm, which the incident does not have of its own
+	figures []float64
+}
+
+func (r row) missed() bool { return !r.goal.met(r.figures[len(r.figures)-1]) }
+
+// TestTable measures every incident, and makes the tables of docs/incidents.md.
 func TestTable(t *testing.T) {
-	if !*table {
-		t.Skip("needs -table")
+	if !*table && !*update {
+		t.Skip("needs -table or -update")
 	}
-	runs := runs{}
-	t.Run("libraries", func(t *testing.T) {
-		fmt.Println(runs.table(t, incidents, unprotected, failsafeBest, recommended))
-	})
-	t.Run("guards", func(t *testing.T) {
-		chosen := slices.DeleteFunc(slices.Clone(incidents), func(inc incident) bool {
-			return !slices.Contains([]string{"blip", "outage", "hang", "errors-20", "errors-75", "overload-2x", "slow", "some-hang", "bare-errors", "bare-overload"}, inc.name)
-		})
-		fmt.Println(runs.table(t, chosen, unprotected, failsafeBest, failsafeBreaker, failsafeThrottler, recommended))
-	})
-}
+	columns := []setup{unprotected, failsafeBest, recommended}
+	all := measureRows(t, incidents, medium, columns...)
+	fmt.Println(markdown(columns, where(all, func(r row) bool { return !r.extra || r.missed() })))
 
-// runs holds the figures of each incident under each setup, at the medium size.
-type runs map[[2]string][][]float64
+	guards := []setup{failsafeBreaker, failsafeThrottler}
+	withGuards := measureRows(t, where(incidents, func(inc incident) bool { return slices.Contains(guarded, inc.name) }), medium, guards...)
 
-func (rs runs) of(t *testing.T, inc incident, with setup, goal int) float64 {
-	key := [2]string{inc.name, with.name}
-	if rs[key] == nil {
-		sc, goals := inc.plan(medium)
-		rs[key] = measureGoals(t, sc, goals, medium, with, cmp.Or(*seeds, sc.enoughSeeds()))
+	goals := where(all, func(r row) bool { return !r.extra })
+	sections := map[string]string{
+		"results": fmt.Sprintf("prumo meets %d of its %d goals in %d incidents. These are the main ones.\n\n", len(goals)-len(where(goals, row.missed)), len(goals), len(incidents)) +
+			markdown(columns, where(all, func(r row) bool { return r.nth < featured[r.name] && !r.extra && !r.missed() })),
+		"misses": markdown(columns, where(all, row.missed)),
+		"guards": markdown(guards, where(withGuards, func(r row) bool { return r.nth < 2 && !r.extra })),
+		"sizes":  otherSizes(t, small, large),
 	}
-	return mean(rs[key][goal])
-}
-
-// table returns Markdown, with a row for each goal. A figure that misses it is bold.
-func (rs runs) table(t *testing.T, incidents []incident, columns ...setup) string {
-	var out strings.Builder
-	row := func(cells ...string) { fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | ")) }
-	head := []string{"Incident", "Measure", "Goal"}
-	for _, with := range columns {
-		head = append(head, with.title)
+	page, err := os.ReadFile(pagePath)
+	if err != nil {
+		t.Fatal(err)
 	}
-	row(head...)
-	fmt.Fprintf(&out, "|---|---|%s\n", strings.Repeat("--:|", 1+len(columns)))
-
-	for _, inc := range incidents {
-		_, goals := inc.plan(medium)
-		title := fmt.Sprintf("`%s`: %s", inc.name, inc.title)
-		for i, g := range goals {
-			g = g.against(rs.of(t, inc, unprotected, i))
-			cells := []string{title, g.name, g.String()}
-			for _, with := range columns {
-				if inc.name == relayIncident.name && with.name != recommended.name {
-					cells = append(cells, "–")
-					continue
-				}
-				cells = append(cells, cell(g, rs.of(t, inc, with, i)))
-			}
-			row(cells...)
-			title = ""
+	for _, name := range []string{"results", "misses", "sizes", "guards"} {
+		fmt.Printf("%s:\n\n%s\n", name, sections[name])
+		place := regexp.MustCompile(`(?s)<!--` + name + `-->\n.*?<!--end-->`)
+		if !place.Match(page) {
+			t.Errorf("%s has no <!--%s--> and <!--end-->", pagePath, name)
 		}
+		page = place.ReplaceAllLiteral(page, fmt.Appendf(nil, "<!--%s-->\n%s\n<!--end-->", name, sections[name]))
+	}
+	if *update {
+		if err := os.WriteFile(pagePath, page, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func where[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(x T) bool { return !keep(x) })
+}
+
+// measureRows returns a row for each goal. An incident that has no goal of doing
+// no harm gets it as an extra one, if the first column is that of no protection.
+func measureRows(t *testing.T, incidents []incident, s size, columns ...setup) (rows []row) {
+	for _, inc := range incidents {
+		sc, goals := inc.plan(s)
+		own := len(goals)
+		if columns[0].name == unprotected.name {
+			goals = inc.withNoHarm(goals)
+		}
+		run := newTrial(t, sc, goals, s)
+		for i := range goals {
+			r := row{incident: inc, goal: run.goal(i, 0), nth: i, extra: i >= own}
+			for _, with := range columns {
+				figure := math.NaN()
+				if inc.name != relayIncident.name || with.name == recommended.name {
+					figure = mean(run.figures(with, i))
+				}
+				r.figures = append(r.figures, figure)
+			}
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+// markdown returns a table. A figure that misses its goal is bold.
+func markdown(columns []setup, rows []row) string {
+	var out strings.Builder
+	out.WriteString("|Incident|Measure|Goal|")
+	for _, with := range columns {
+		out.WriteString(with.title + "|")
+	}
+	fmt.Fprintf(&out, "\n|---|---|%s\n", strings.Repeat("--:|", 1+len(columns)))
+	for i, r := range rows {
+		title := fmt.Sprintf("`%s`", r.name)
+		if len(columns) > 2 {
+			title += ": " + r.title
+		}
+		if i > 0 && rows[i-1].name == r.name {
+			title = " "
+		}
+		fmt.Fprintf(&out, "|%s|%s|%s|", title, r.goal.name, strings.Replace(r.goal.String(), " ", "", 1))
+		for _, figure := range r.figures {
+			format := "%s|"
+			if !r.goal.met(figure) {
+				format = "**%s**|"
+			}
+			fmt.Fprintf(&out, format, r.goal.unit.format(figure))
+		}
+		out.WriteString("\n")
 	}
 	return out.String()
 }
 
-func cell(g goal, figure float64) string {
-	if g.met(figure) {
-		return g.unit.format(figure)
+// otherSizes prints what prumo misses at each size, and returns a list of the incidents.
+func otherSizes(t *testing.T, sizes ...size) string {
+	var out strings.Builder
+	for _, s := range sizes {
+		missed := where(measureRows(t, incidents, s, recommended), row.missed)
+		fmt.Printf("%s:\n\n%s\n", s.name, markdown([]setup{recommended}, missed))
+		var names []string
+		for _, r := range missed {
+			names = append(names, "`"+r.name+"`")
+		}
+		fmt.Fprintf(&out, "- On %d workers of %v, with a timeout of %v: %s.\n", s.workers, s.work, s.timeout, strings.Join(slices.Compact(names), ", "))
 	}
-	return "**" + g.unit.format(figure) + "**"
+	return out.String()
 }
