@@ -111,15 +111,11 @@ func isUnavailable(err error) bool {
 func describeRefusals(c call, err error) (attrs []slog.Attr) {
 	var count response.Refusals
 	var gate, reason string
-	errtree.Find(err, func(r response.Refusal) bool {
-		if named, ok := r.(interface { //nolint:errorlint // Find unwraps
-			Gate() string
-			Reason() string
-		}); ok && r.Unlogged() > 0 {
-			gate, reason = named.Gate(), named.Reason()
+	errtree.Walk(err, func(err error) errtree.Step {
+		if r, ok := err.(response.Refusal); ok && r.Unlogged() > 0 { //nolint:errorlint // Walk unwraps
+			count, gate, reason = count+r.Unlogged(), r.Gate(), r.Reason()
 		}
-		count += r.Unlogged()
-		return false
+		return errtree.Continue
 	})
 	if count == 0 {
 		return nil

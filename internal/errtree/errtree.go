@@ -58,7 +58,7 @@ func Find[E any](err error, match func(E) bool) (found E, ok bool) {
 
 // As is [errors.AsType] for err itself, without the errors that it wraps.
 func As[E any](err error) (e E, ok bool) {
-	if e, ok = err.(E); ok { //nolint:errorlint // the caller walks the tree
+	if e, ok = err.(E); ok {
 		return e, true
 	}
 	if x, ok := err.(interface{ As(any) bool }); ok {

@@ -60,7 +60,7 @@ func PrepareError(w http.ResponseWriter, r *http.Request, status int) {
 
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cache-Control", "no-store")
-	cancelled := status == http.StatusServiceUnavailable && r.Context().Err() == context.Canceled //nolint:errorlint // as Err documents
+	cancelled := status == http.StatusServiceUnavailable && r.Context().Err() == context.Canceled
 	if r.ProtoMajor == 1 && (cancelled || status == http.StatusRequestEntityTooLarge || status == http.StatusRequestTimeout) {
 		// Otherwise the server waits for the rest of the body before it answers.
 		h.Set("Connection", "close")

@@ -8,6 +8,9 @@ type Refusal interface {
 	// Unlogged is above 0 for at most one refusal of a gate each second. It is
 	// the number of refusals since the last such one, this one included.
 	Unlogged() Refusals
+
+	Gate() string // its name, or ""
+	Reason() string
 }
 
 // Refusals counts refused calls. It is an internal type, so no error from outside

@@ -112,9 +112,9 @@ func (w *Writer) Write(p []byte) (int, error) { return write(w, p, io.Writer.Wri
 func (w *Writer) WriteString(s string) (int, error) { return write(w, s, io.WriteString) }
 
 func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, error)) (written int, err error) {
-	defer w.beforeWrite().Resume()
-	w.start(http.StatusOK)
 	mayStall := w.stall.on && w.bytes+int64(len(data)) > buffered
+	defer w.beforeWrite(mayStall || !w.stall.on).Resume()
+	w.start(http.StatusOK)
 	if mayStall {
 		defer w.endStall()
 	}
@@ -143,7 +143,7 @@ func (w *Writer) Flush() { _ = w.FlushError() }
 
 // FlushError is for [http.ResponseController].
 func (w *Writer) FlushError() error {
-	defer w.beforeWrite().Resume()
+	defer w.beforeWrite(true).Resume()
 	w.startStall()
 	defer w.endStall()
 	err := http.NewResponseController(w.under).Flush()
@@ -155,9 +155,9 @@ func (w *Writer) FlushError() error {
 }
 
 // beforeWrite begins a wait, if w is the writer that waits for the client.
-func (w *Writer) beforeWrite() Paused {
+func (w *Writer) beforeWrite(mayBlock bool) Paused {
 	w.repairPinned()
-	if !w.isFirst() {
+	if !mayBlock || !w.isFirst() {
 		return nil
 	}
 	return w.pause()

@@ -25,9 +25,9 @@ type wrapper struct{ http.ResponseWriter }
 func (w wrapper) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // over calls f with a Writer over under, and recovers its panic.
-func over(under http.ResponseWriter, f func(*response.Writer)) any {
+func over(under http.ResponseWriter, f func(*response.Writer)) {
 	h := response.Wrap(func(w *response.Writer, _ *http.Request) { f(w) })
-	return panicOf(func() { h.ServeHTTP(under, httptest.NewRequest(http.MethodGet, "/", nil)) })
+	panicOf(func() { h.ServeHTTP(under, httptest.NewRequest(http.MethodGet, "/", nil)) })
 }
 
 // behind gives f a Writer over another library's wrapper.
