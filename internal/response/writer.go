@@ -33,7 +33,7 @@ type Writer struct {
 	bytes            int64
 
 	handling  context.Context // of the innermost call of Serve
-	wroteLate bool            // a write ended after that context did
+	wroteLate bool            // the handler went on writing after that context ended
 	answer    func(http.ResponseWriter, *http.Request, error)
 	stall     stallLimit
 	pinned    pinnedHeader
@@ -115,6 +115,7 @@ func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, err
 	mayStall := w.stall.on && w.bytes+int64(len(data)) > buffered
 	defer w.beforeWrite(mayStall || !w.stall.on).Resume()
 	w.start(http.StatusOK)
+	late := w.handling.Err() != nil
 	if mayStall {
 		defer w.endStall()
 	}
@@ -126,6 +127,9 @@ func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, err
 		}
 		n, err := to(w.under, piece)
 		if written += n; err != nil || n < len(piece) || written == len(data) {
+			// A write during which the context ends is probably not the last that was
+			// planned, unless it is most of the body.
+			w.wroteLate = w.wroteLate || late || int64(written) > w.bytes && w.handling.Err() != nil
 			w.afterWrite(w.bytes+int64(len(data)), err)
 			w.bytes += int64(written)
 			return written, err
@@ -166,7 +170,6 @@ func (w *Writer) beforeWrite(mayBlock bool) Paused {
 // afterWrite notes how a write went, which was to bring the body to size bytes.
 // Unless the handler misused the writer, a failure means that the client has gone.
 func (w *Writer) afterWrite(size int64, err error) {
-	w.wroteLate = w.wroteLate || w.handling.Err() != nil
 	if err == nil || !w.isFirst() || errors.Is(err, http.ErrBodyNotAllowed) || errors.Is(err, http.ErrHijacked) || errors.Is(err, http.ErrHandlerTimeout) {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/prumo/prumo/errmap"
@@ -144,6 +145,37 @@ func TestWholeResponseSurvivesTheDeadline(t *testing.T) {
 				fmt.Fprint(w, "all")
 				<-r.Context().Done()
 			}))
+		})
+	}
+}
+
+// slowWriter takes 300 ms for each byte.
+type slowWriter struct{ http.ResponseWriter }
+
+func (w slowWriter) Write(p []byte) (int, error) {
+	time.Sleep(time.Duration(len(p)) * 300 * time.Millisecond)
+	return w.ResponseWriter.Write(p)
+}
+
+func TestDeadlineThatPassesDuringAWrite(t *testing.T) {
+	for name, tt := range map[string]struct {
+		handler http.HandlerFunc
+		status  int
+	}{
+		"an export that stops": {func(w http.ResponseWriter, r *http.Request) {
+			for r.Context().Err() == nil {
+				fmt.Fprint(w, "x")
+				w.(http.Flusher).Flush()
+			}
+		}, 0},
+		"one that goes on": {func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.Copy(w, iotest.OneByteReader(strings.NewReader("all of it")))
+		}, 200},
+		"one large write": {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "["); fmt.Fprint(w, "1, 2, 3]") }, 200},
+	} {
+		wantFetched(t, name, tt.status, func() http.Handler {
+			h := serve.Deadline{Timeout: time.Second}.Wrap(tt.handler)
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(slowWriter{w}, r) })
 		})
 	}
 }
