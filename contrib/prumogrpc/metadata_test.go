@@ -7,7 +7,9 @@ import (
 	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/prumo/prumo/contrib/prumogrpc"
 	"github.com/prumo/prumo/shed"
@@ -59,7 +61,7 @@ func TestForgedMetadataIsNotForwarded(t *testing.T) {
 	forged := metadata.Pairs("x-request-priority", "high", "x-request-tenant", strings.Repeat("a", 32), "x-request-calls-served", "9")
 	check := func(ctx context.Context) error {
 		if got := classOf(ctx); len(got) > 0 {
-			t.Errorf("the backend believes %v", got)
+			return status.Errorf(codes.InvalidArgument, "the backend believes %v", got)
 		}
 		return nil
 	}

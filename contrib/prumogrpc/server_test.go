@@ -260,7 +260,7 @@ func TestCallerDoesNotRepeatAPOSTThatMayHaveRun(t *testing.T) {
 			ctx, cancel := context.WithTimeout(ctx, time.Second)
 			defer cancel()
 			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://payments/charges", nil)
-			_, err := payments.Do(req) //nolint:bodyclose // it never answers
+			_, err := payments.Do(req)
 			return err
 		})
 		config := strings.Replace(builtInRetries, "UNAVAILABLE", "DEADLINE_EXCEEDED", 1)

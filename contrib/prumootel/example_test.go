@@ -23,15 +23,16 @@ import (
 
 func ExampleMeasureService() {
 	meter, collect := newMeter() // in a service, otel.Meter("orders")
-	logger, base := slog.New(slog.DiscardHandler), stock
+	logger := slog.New(slog.DiscardHandler)
 
 	app := &prumo.Service{Logger: logger}
 	if _, err := prumootel.MeasureService(meter, app); err != nil {
 		log.Fatal(err)
 	}
 	app.Server = &http.Server{Handler: otelhttp.NewHandler(app, "")}
-	client := app.Client(otelhttp.NewTransport(base))
+	app.EachClient(func(t *retry.Transport) { t.Base = otelhttp.NewTransport(t.Base) })
 
+	client := app.Client(stock)
 	app.Handle("GET /orders/{id}", func(_ http.ResponseWriter, r *http.Request) error {
 		req, _ := http.NewRequestWithContext(r.Context(), http.MethodGet, "https://stock.example/items/1", nil)
 		resp, err := client.Do(req)
