@@ -103,7 +103,7 @@ func TestWritersKeepTextInItsPlace(t *testing.T) {
 }
 
 func TestWriteDotenvLoadsBack(t *testing.T) {
-	for _, value := range []string{"plain", " spaced ", "a # b", "#", "it's", `"quoted"`, `'\n"`, "a\nb\tc\\", "$HOME", "“ç”", "a=b", `C:\dir\`, "it's $5"} {
+	for _, value := range []string{"plain", " spaced ", "a # b", "#", "it's", `"quoted"`, `'\n"`, "a\nb\tc\\", "$HOME", "“ç”", "a=b", `C:\dir\`, "it's $5", "a:\n  b: 1", "$$"} {
 		t.Run(value, func(t *testing.T) {
 			file := config.WithDotenv(writeFile(t, written(t, config.Vars{{Name: "NAME", Default: value}}.WriteDotenv)))
 			wantEqual(t, value, mustLoad[hidden](t, nil, file).Name)

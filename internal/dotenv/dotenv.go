@@ -99,5 +99,9 @@ func Quote(value string) string {
 	case !strings.ContainsAny(value, "'\n\r\x00") && !strings.HasSuffix(value, `\`):
 		return "'" + value + "'"
 	}
-	return `"` + escaper.Replace(value) + `"`
+	escaped := escaper.Replace(value)
+	if windowsPath.MatchString(escaped) { // as "a:\n" does
+		escaped = strings.Replace(escaped, ":", `\0072`, 1)
+	}
+	return `"` + escaped + `"`
 }
