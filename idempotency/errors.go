@@ -37,9 +37,9 @@ var (
 		Status: http.StatusConflict, Code: "idempotency_key_in_flight", Wait: time.Second,
 		Message: "a request with this Idempotency-Key is still running; try again",
 	}
-	// ErrUnavailable is a 503 with Retry-After: the database is down, full or
-	// busy. If the request has a key, its work may have been committed, which a
-	// repeat finds out. With no key, a commit whose outcome is unknown is a 500.
+	// ErrUnavailable is a 503 with Retry-After: the database is down, full or busy.
+	// It is a 504 if the answer to the commit was lost, which a repeat with the key
+	// resolves. With no key, that case is a 500 with X-Outcome-Unknown instead.
 	ErrUnavailable error = &public.Error{
 		Status: http.StatusServiceUnavailable, Code: "unavailable", Wait: time.Second,
 		Message: "the service is unavailable; try again, with the same Idempotency-Key",
@@ -49,6 +49,12 @@ var (
 	// slow, and otherwise a 400.
 	ErrBody error = bodyError(http.StatusBadRequest, "the request's body is incomplete")
 )
+
+// errInDoubt matches ErrUnavailable. A 503 would say that nothing was done.
+var errInDoubt error = &public.Error{
+	Status: http.StatusGatewayTimeout, Code: "unavailable",
+	Message: "the request may have been applied; try again with the same Idempotency-Key",
+}
 
 func bodyError(status int, message string) error {
 	return &public.Error{Status: status, Code: "body_unreadable", Message: message}

@@ -100,6 +100,7 @@ func (k *Keys) Wrap(h http.Handler) http.Handler {
 //
 // If a request has a key, and the database asks to run its transaction again, as
 // after a deadlock or a serialization failure, h runs again, up to 10 times in all.
+// After a lost connection, it runs once more.
 func (k *Keys) Handler(h func(http.ResponseWriter, *http.Request) error) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error { return k.serve(w, r, h, maxRuns) }
 }

@@ -61,15 +61,27 @@ func (postgres) sweepStatement() string {
 		SELECT id FROM idempotency_keys WHERE expires <= $1 ORDER BY expires LIMIT $2 FOR UPDATE SKIP LOCKED))`
 }
 
-func (postgres) classify(err error, own bool) failure {
+// mayHaveCommitted is false if the server has answered that it did not commit.
+// One that is shutting down may have, and be waiting for a standby.
+func (postgres) mayHaveCommitted(err error) bool {
+	state := sqlState(err)
+	return state == "" || strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57") || state == "40003"
+}
+
+// sqlState returns the code of the server's error, or "" if no server answered.
+func sqlState(err error) string {
 	var e interface{ SQLState() string }
-	if !errors.As(err, &e) {
-		if own { // no server answered
-			return unavailable
-		}
-		return permanent
+	if errors.As(err, &e) {
+		return e.SQLState()
 	}
-	state := e.SQLState()
+	return ""
+}
+
+func (postgres) classify(err error, own bool) failure {
+	state := sqlState(err)
+	if state == "" && own {
+		return unavailable
+	}
 	if state == "40001" || state == "40P01" { // a serialization failure, a deadlock
 		return conflicting
 	}

@@ -38,6 +38,9 @@ type dialect interface {
 	// sweepStatement deletes up to $2 rows that have expired by $1.
 	sweepStatement() string
 
+	// mayHaveCommitted reports whether a COMMIT that failed with err may have worked.
+	mayHaveCommitted(err error) bool
+
 	// classify says what err means. own is false for an error of the handler, which
 	// may not come from the database at all.
 	classify(err error, own bool) failure
@@ -118,8 +121,10 @@ func (s *sqlStore) commit(ctx context.Context, tx *sql.Tx, keyed bool) error {
 	switch {
 	case err == nil:
 		return nil
-	case keyed, ctx.Err() == nil && (errors.Is(err, sql.ErrTxDone) || s.classify(err, true) != unavailable):
+	case ctx.Err() == nil && (errors.Is(err, sql.ErrTxDone) || !s.mayHaveCommitted(err)):
 		return s.failed(ctx, "committing", err)
+	case keyed:
+		return fmt.Errorf("%w: committing: %w", errInDoubt, errors.Join(ctx.Err(), err))
 	}
 	return unknownOutcome{fmt.Errorf("idempotency: the commit may or may not have happened: %w", errors.Join(ctx.Err(), err))}
 }

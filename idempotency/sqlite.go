@@ -68,6 +68,8 @@ func (sqlite) sweepStatement() string {
 	return `DELETE FROM idempotency_keys WHERE rowid IN (SELECT rowid FROM idempotency_keys WHERE expires <= $1 LIMIT $2)`
 }
 
+func (sqlite) mayHaveCommitted(error) bool { return false } // it has no connection to lose
+
 // classify reads SQLite's own messages, which every driver passes on. The drivers
 // have no method in common for the result code.
 func (sqlite) classify(err error, _ bool) failure {

@@ -63,11 +63,26 @@ func (c *call) lead(patience context.Context, f *flight) (earlier *record, err e
 	return earlier, err
 }
 
-// transact tries the transaction until it has an outcome, or patience ends.
-//
-// It polls for a key that another replica holds. To wait in the database would
-// take a connection, and a few slow keys could then take the whole pool.
+// transact tries once more if the database was unavailable. Another connection
+// may work, and can tell whether a commit took place. More attempts would only add
+// to the load of a database that is down.
 func (c *call) transact(patience context.Context) (*record, error) {
+	earlier, first := c.poll(patience)
+	if !errors.Is(first, ErrUnavailable) || c.runsLeft == 0 || patience.Err() != nil {
+		return earlier, first
+	}
+	runs := c.runsLeft
+	earlier, err := c.poll(patience)
+	if err != nil && c.runsLeft == runs {
+		return nil, first // nothing was learnt, so a commit is still in doubt
+	}
+	return earlier, err
+}
+
+// poll tries the transaction until the key is free and there is no conflict, or
+// patience ends. To wait in the database for a key that another replica holds would
+// take a connection, and a few slow keys could then take the whole pool.
+func (c *call) poll(patience context.Context) (*record, error) {
 	var waitingFor error // why the last attempt had no outcome
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		if back := c.back; back != nil {
