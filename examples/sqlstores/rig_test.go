@@ -39,6 +39,7 @@ type database struct {
 	tb          testing.TB
 	driver, dsn string
 	memory      *idempotency.Store
+	cluster     *pgtest.Cluster
 	admin       *sql.DB
 }
 
@@ -69,7 +70,7 @@ func databases(tb testing.TB, driver string) func(testing.TB) *database {
 		cluster = pgtest.Start(tb)
 	}
 	return func(tb testing.TB) *database {
-		db := &database{tb: tb, driver: driver}
+		db := &database{tb: tb, driver: driver, cluster: cluster}
 		switch {
 		case driver == "memory":
 			db.memory = idempotency.NewMemory()

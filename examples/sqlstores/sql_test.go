@@ -233,4 +233,3 @@ func testRefusedCommit(t *testing.T, db *database) {
 		}
 	}
 }
-

@@ -26,6 +26,7 @@ type Cluster struct {
 	bin, dir string
 	port     int
 	running  bool
+	fsync    bool
 }
 
 // Start creates a cluster and waits until it accepts connections. If
@@ -67,6 +68,14 @@ func (c *Cluster) NewDatabase() string {
 	return c.url(name)
 }
 
+// Durable restarts the server with commits that wait for the disk, for a benchmark.
+func (c *Cluster) Durable() {
+	c.tb.Helper()
+	c.Stop()
+	c.fsync = true
+	c.Resume()
+}
+
 // Stop ends the server as a crash would: connections close with no error message.
 func (c *Cluster) Stop() {
 	c.tb.Helper()
@@ -81,7 +90,7 @@ func (c *Cluster) Resume() {
 	c.tb.Helper()
 	c.running = true
 	c.run("pg_ctl", "start", "-D", "data", "-l", "log", "-o",
-		fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c fsync=off", c.port))
+		fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c fsync=%t", c.port, c.fsync))
 }
 
 func (c *Cluster) url(database string) string {
