@@ -168,7 +168,7 @@ func (p *connPool) exchange(c *conn) error {
 		return err
 	}
 	body := newOrder()
-	_, err := fmt.Fprintf(c, "POST /pedidos HTTP/1.1\r\nHost: load\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+	_, err := fmt.Fprintf(c, "POST /pedidos HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 	if err != nil {
 		return err
 	}

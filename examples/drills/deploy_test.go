@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // Can you deploy and roll back without losing requests or data?
@@ -176,30 +178,36 @@ func TestStartsOnTheNextReleasesSchema(t *testing.T) {
 	})
 }
 
-// The fixtures are what the first release stored, with two times changed so that
-// the keys never expire and the pending job is due. Never regenerate them: add
+// The fixtures are what a release of each format stored, with two times changed so
+// that the keys never expire and the pending job is due. Never regenerate them: add
 // a pair for each release that changes the schema.
-func TestFirstSchemaOpensWhole(t *testing.T) {
+func TestFirstSchemaOpensWhole(t *testing.T)  { testFixture(t, "testdata/v1") }
+func TestSecondSchemaOpensWhole(t *testing.T) { testFixture(t, "testdata/v2") }
+
+func testFixture(t *testing.T, fixture string) {
 	onBothDatabases(t, func(t *testing.T, db *database) {
 		if db.cluster != nil {
-			db.exec(string(readFile(t, "testdata/v1.postgres.sql")))
-		} else if err := os.WriteFile(db.path, readFile(t, "testdata/v1.sqlite"), 0o600); err != nil {
+			db.exec(string(readFile(t, fixture+".postgres.sql")))
+		} else if err := os.WriteFile(db.path, readFile(t, fixture+".sqlite"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		hook := newWebhook(t)
 		env := environment(db, hook)
 		s := start(t, env)
 
-		for path, want := range map[string]string{
-			"entregue":          `{"id":"entregue","cliente":"ana","total":50.00}`,
-			"abandonado":        `{"id":"abandonado","cliente":"bia","total":0.01}`,
-			"pendente%2F%C3%A7": `{"id":"pendente/ç","cliente":"José 🧱","total":92233720368547758.07}`,
+		for _, stored := range []struct{ key, path, order string }{
+			{"k-entregue", "/pedidos/entregue", `{"id":"entregue","cliente":"ana","total":50.00}`},
+			{"k-abandonado", "/pedidos/abandonado", `{"id":"abandonado","cliente":"bia","total":0.01}`},
+			{`"k-pendente"`, "/pedidos/pendente%2F%C3%A7", `{"id":"pendente/ç","cliente":"José 🧱","total":92233720368547758.07}`},
 		} {
-			if got := s.want(http.StatusOK, s.get("/pedidos/"+path)).body; strings.TrimSpace(got) != want {
-				t.Errorf("order = %s, want %s", got, want)
+			fetched := s.want(http.StatusOK, s.get(stored.path))
+			replay := s.want(http.StatusCreated, s.do("POST", "/pedidos", " "+stored.order, "Idempotency-Key", stored.key))
+			want := []string{stored.order + "\n", stored.order + "\n", stored.path, "application/json"}
+			if diff := cmp.Diff(want, []string{fetched.body, replay.body, replay.header.Get("Location"), replay.header.Get("Content-Type")}); diff != "" {
+				t.Errorf("the order, and its key's replay (-want +got):\n%s", diff)
 			}
+			s.want(http.StatusUnprocessableEntity, s.post("another", "Idempotency-Key", stored.key))
 		}
-		s.want(http.StatusCreated, s.post("entregue", "Idempotency-Key", "k-entregue"))
 		s.want(http.StatusConflict, s.post("entregue"))
 
 		hook.awaitOrders(waitLimit, "pendente/ç")
@@ -209,6 +217,18 @@ func TestFirstSchemaOpensWhole(t *testing.T) {
 		if len(calls) != 2 || calls[0].requestID != "req-pendente" || calls[0].Destinatario != "José 🧱" {
 			t.Errorf("calls = %+v, want the pending notification as it was stored, then the abandoned one", calls)
 		}
+	})
+}
+
+// During a deploy, and after a rollback, replicas of format 1 store more keys.
+func TestKeysOfFormat1AreMigratedAtEveryStart(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, db *database) {
+		start(t, environment(db, nil)).stop()
+		db.exec("INSERT INTO pedidos VALUES ('p1', 'ana', 5000)")
+		db.exec(fmt.Sprintf(`INSERT INTO chaves VALUES ('a "b"', 'p1', %d), ('expired', 'p1', 1)`, time.Now().Add(time.Hour).Unix()))
+		s := start(t, environment(db, nil))
+		s.want(http.StatusCreated, s.post("p1", "Idempotency-Key", `"a \"b\""`))
+		s.want(http.StatusConflict, s.post("p1", "Idempotency-Key", "expired"))
 	})
 }
 

@@ -70,7 +70,7 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 		if _, err := io.ReadAll(noHeaders); err != nil {
 			t.Errorf("a connection with stalled headers was not closed: %v", err)
 		}
-		for _, table := range []string{"pedidos", "chaves", "river_job"} {
+		for _, table := range []string{"pedidos", "idempotency_keys", "river_job"} {
 			db.wantCount(table, 0)
 		}
 	})

@@ -58,7 +58,6 @@ func TestOneIDTellsTheWholeStory(t *testing.T) {
 		want := []string{
 			"DEBUG order read 0",
 			"DEBUG transaction begun 0",
-			"DEBUG idempotency key checked 0",
 			"ERROR request failed 500",
 			"ERROR request 500",
 			"INFO request 201",

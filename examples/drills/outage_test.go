@@ -155,7 +155,7 @@ func TestFullDisk(t *testing.T) {
 		makeRoom()
 		s.wantRecovery(hook, "after")
 		db.wantCount("pedidos", 2)
-		db.wantCount("chaves", 2)
+		db.wantCount("idempotency_keys", 2)
 		db.wantCount("river_job", 2)
 	})
 }

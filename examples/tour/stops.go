@@ -92,7 +92,7 @@ func (t *tour) failedStart() error {
 
 func (t *tour) lostAnswer() error {
 	var calls atomic.Int32
-	forward := httputil.NewSingleHostReverseProxy(t.url)
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(t.url) }}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if calls.Add(1) == 1 {
 			forward.ServeHTTP(httptest.NewRecorder(), r)
@@ -106,7 +106,7 @@ func (t *tour) lostAnswer() error {
 		BaseWait: 100 * time.Millisecond,
 		OnRetry:  t.showRetry,
 	}}}
-	header := http.Header{"X-Request-Id": {"tour-4"}, "Idempotency-Key": {"k-42"}}
+	header := http.Header{"X-Request-Id": {"tour-4"}, "Idempotency-Key": {`"k-42"`}}
 	if err := t.exchange(client, proxy.URL, header, `{"id":"p3","cliente":"bia","total":19.9}`, http.StatusCreated); err != nil {
 		return err
 	}

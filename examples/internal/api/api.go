@@ -3,6 +3,8 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -10,92 +12,99 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/pedidos"
-	"github.com/prumo/prumo/serve"
+	"github.com/prumo/prumo/shed"
 )
+
+// maxWaiting bounds memory: each waiting request holds a connection, which costs
+// about 50 KB.
+const maxWaiting = 512
 
 // Orders is what the API needs from storage.
 type Orders interface {
-	// Registrar is idempotent: it succeeds again for the same key and order.
-	// The key is "" if the caller sent none.
-	Registrar(ctx context.Context, key string, p pedidos.Pedido) error
+	// Keys is the store whose middleware begins the transaction of Registrar.
+	Keys() *idempotency.Store
+	Registrar(ctx context.Context, p pedidos.Pedido) error
 	Buscar(ctx context.Context, id string) (pedidos.Pedido, error)
+
+	// Ping is the readiness check. Watch runs a transaction, whose outcome Ping heeds.
 	Ping(ctx context.Context) error
+	Watch(transaction func() (wrote bool, _ error)) error
 }
 
-// Options configures the handler.
+// Options configures the service.
 type Options struct {
 	Orders  Orders
-	Rules   []errmap.Rule // for the errors that only Orders returns
-	Token   string        // if "", /pedidos needs no token
+	Token   string        // if "", /pedidos serves only direct calls from this machine
 	Timeout time.Duration // limit on a request
 	Log     *slog.Logger
 }
 
 type api struct {
 	Options
-	admission *admission
-	pings     singleflight.Group
+	pings singleflight.Group
+	once  func(http.ResponseWriter, *http.Request) error // create, once for each key
 }
 
-type handler = func(http.ResponseWriter, *http.Request) error
+// New returns the service with its routes.
+func New(o Options) *prumo.Service {
+	a := &api{Options: o}
+	a.once = newKeys(o.Orders.Keys()).Handler(a.create)
 
-// New returns the handler for all routes.
-func New(o Options) http.Handler {
-	a := &api{Options: o, admission: newAdmission(o.Timeout)}
-	mapper := &errmap.Mapper{
-		Rules:     append(rules(), o.Rules...),
-		Internal:  "erro interno",
+	app := &prumo.Service{
+		Timeout:   o.Timeout,
 		Logger:    o.Log,
-		RequestID: logctx.ID,
+		Errors:    errmap.Mapper{Rules: rules(), Internal: "erro interno"},
+		AccessLog: logctx.Middleware{HoldDebug: true, Quiet: isProbe},
+		Server:    &http.Server{MaxHeaderBytes: 32 << 10},
 	}
-	deadline := serve.Deadline{Timeout: o.Timeout}
-	protect := func(h handler) http.Handler {
-		return a.admission.refuseEarly(mapper, deadline.Wrap(mapper.Handler(a.authorized(h))))
-	}
-
-	mux := http.NewServeMux()
-	mux.Handle("POST /pedidos", protect(a.register))
-	mux.Handle("GET /pedidos/{id}", protect(a.fetch))
-	mux.HandleFunc("GET /healthz", alive)
-	mux.Handle("GET /readyz", mapper.Handler(a.ready))
-
-	accessLog := logctx.Middleware{Logger: o.Log, HoldDebug: true, Quiet: isProbe}
-	return accessLog.Wrap(mapper.Recover(withAllowInDetail(*mapper).Mux(mux)))
+	app.Middleware = authenticate(o.Token, &app.Errors)
+	app.HandleRoute("POST /pedidos", prumo.Route{MaxBody: maxBodyBytes, Gate: &shed.Gate{MaxQueue: maxWaiting}}, a.register)
+	app.HandleRoute("GET /pedidos/{id}", prumo.Route{Gate: &shed.Gate{MaxQueue: maxWaiting}}, a.fetch)
+	// The probes have no gate: to take a busy replica out would overload the others.
+	app.HandleRoute("GET /healthz", prumo.Route{Stream: true}, alive)
+	app.HandleRoute("GET /readyz", prumo.Route{Stream: true}, a.ready)
+	return app
 }
 
 func (a *api) register(w http.ResponseWriter, r *http.Request) error {
-	key, err := idempotencyKey(r.Header)
-	if err != nil {
-		return err
+	if r.Header["Idempotency-Key"] == nil {
+		// With a key, the middleware can find out what became of a commit whose answer was lost.
+		r.Header.Set("Idempotency-Key", rand.Text())
 	}
-	p, err := readOrder(w, r)
-	if err != nil {
-		return err
-	}
-	logctx.Annotate(r.Context(), "pedido", p.ID)
-
-	err = a.admission.do(r.Context(), func(ctx context.Context) error {
-		a.Log.DebugContext(ctx, "order read", "pedido", p.ID, "total_centavos", p.Total, "has_key", key != "")
-		return a.Orders.Registrar(ctx, key, p)
+	return a.Orders.Watch(func() (bool, error) {
+		err := a.once(w, r)
+		return w.Header().Get("Idempotent-Replayed") == "", err
 	})
+}
+
+func (a *api) create(w http.ResponseWriter, r *http.Request) error {
+	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", "/pedidos/"+url.PathEscape(p.ID))
+	p, err := decodeOrder(body)
+	if err != nil {
+		return err
+	}
+	a.Log.DebugContext(r.Context(), "order read", "pedido", p.ID, "total_centavos", p.Total)
+	if err := a.Orders.Registrar(r.Context(), p); err != nil {
+		return err
+	}
+	w.Header().Set("Location", location(p))
 	return writeOrder(w, http.StatusCreated, p)
 }
 
 func (a *api) fetch(w http.ResponseWriter, r *http.Request) error {
-	var p pedidos.Pedido
-	err := a.admission.do(r.Context(), func(ctx context.Context) (err error) {
-		p, err = a.Orders.Buscar(ctx, r.PathValue("id"))
-		return err
-	})
+	p, err := a.Orders.Buscar(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	return writeOrder(w, http.StatusOK, p)
 }
+
+func location(p pedidos.Pedido) string { return "/pedidos/" + url.PathEscape(p.ID) }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,11 +16,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/pedidos"
 	"github.com/prumo/prumo/pedidos/memoria"
+	"github.com/prumo/prumo/prumotest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -29,18 +31,22 @@ const p1 = `{"id":"p1","cliente":"ana","total":50.0}`
 // fakeOrders runs the domain on its in-memory fakes.
 type fakeOrders struct {
 	memoria.Repositorio
-	hang bool
+	outbox memoria.Notificador
 }
 
-func (f *fakeOrders) Registrar(ctx context.Context, _ string, p pedidos.Pedido) error {
-	if f.hang {
-		<-ctx.Done()
-	}
-	return pedidos.NovoServico(f, new(memoria.Notificador)).Registrar(ctx, p)
+func (*fakeOrders) Keys() *idempotency.Store { return idempotency.NewMemory() }
+
+func (f *fakeOrders) Registrar(ctx context.Context, p pedidos.Pedido) error {
+	return pedidos.NovoServico(f, &f.outbox).Registrar(ctx, p)
 }
 
 func (f *fakeOrders) Ping(ctx context.Context) error {
 	_, err := f.Existe(ctx, "")
+	return err
+}
+
+func (*fakeOrders) Watch(transaction func() (bool, error)) error {
+	_, err := transaction()
 	return err
 }
 
@@ -85,8 +91,8 @@ func TestRoutes(t *testing.T) {
 		{"with p1 stored, the largest body", "POST", "/pedidos", ok, p1 + strings.Repeat(" ", maxBodyBytes-len(p1)), nil, 409, "pedido já registrado", "", ""},
 		{"body too large", "POST", "/pedidos", ok, p1 + strings.Repeat(" ", maxBodyBytes-len(p1)+1), nil, 413, "o corpo excede 64 KiB", "", ""},
 		{"with p1 stored, a fetch", "GET", "/pedidos/p1", ok, "", nil, 200, stored, "Content-Type", "application/json"},
-		{"GET of the collection", "GET", "/pedidos", ok, "", nil, 405, "método não permitido; use POST", "Allow", "POST"},
-		{"DELETE of an order", "DELETE", "/pedidos/p1", ok, "", nil, 405, "método não permitido; use GET, HEAD", "Allow", "GET, HEAD"},
+		{"GET of the collection", "GET", "/pedidos", ok, "", nil, 405, "método não permitido", "Allow", "POST"},
+		{"DELETE of an order", "DELETE", "/pedidos/p1", ok, "", nil, 405, "método não permitido", "Allow", "GET, HEAD"},
 		{"no id", "GET", "/pedidos/", ok, "", nil, 404, "rota inexistente", "", ""},
 		{"root", "GET", "/", "", "", nil, 404, "rota inexistente", "", ""},
 		{"alive without a database", "GET", "/healthz", "", "", errSecret, 200, "ok\n", "", ""},
@@ -164,126 +170,82 @@ func TestConcurrentProbesShareOneCheckWithTheServicesTimeout(t *testing.T) {
 	}
 }
 
-func TestClientThatIgnoresRetryAfterIsSlowedDown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h := newHandler(&fakeOrders{hang: true})
-		var wg sync.WaitGroup
-		defer wg.Wait()
-		for range maxInFlight {
-			wg.Go(func() { send(h, "POST", "/pedidos", "Bearer s3cret", p1) })
+func TestKeyReplaysItsOwnOrderHoweverItIsWritten(t *testing.T) {
+	h := newHandler(new(fakeOrders))
+	for _, step := range []struct {
+		key, body string
+		status    int
+		inBody    string
+	}{
+		{"k1", `{"id":"p1","cliente":"","total":50}`, 422, "pedido_invalido"},
+		{"k1", p1, 201, `"total":50.00`},
+		{`"k1"`, "\ufeff{ \"total\": 5e1,\r\n\t\"cliente\": \"\\u0061na\", \"id\": \"p1\" }\n", 201, `"total":50.00`},
+		{"k1", `{"id":"p2","cliente":"ana","total":50}`, 422, "chave_reutilizada"},
+		{"k1", `{"id":"p1","cliente":"bia","total":50}`, 422, "chave_reutilizada"},
+		{"k1", `{"id":"p1","cliente":"ana","total":50.01}`, 422, "chave_reutilizada"},
+		{"k2", p1, 409, "pedido_duplicado"},
+		{"k2", p1, 409, "pedido_duplicado"},
+		{"", p1, 400, "chave_invalida"},
+	} {
+		w := send(h, "POST", "/pedidos", "Bearer s3cret", step.body, "Idempotency-Key", step.key)
+		if w.Code != step.status || !strings.Contains(w.Body.String(), step.inBody) {
+			t.Errorf("%s with key %s = %d %s, want %d with %s", step.body, step.key, w.Code, w.Body, step.status, step.inBody)
 		}
-		synctest.Wait()
-		for range 3 {
-			began := time.Now()
-			if w := send(h, "POST", "/pedidos", "Bearer s3cret", p1); w.Code != 503 || time.Since(began) != time.Second {
-				t.Errorf("status = %d after %v, want 503 after 1s", w.Code, time.Since(began))
+	}
+}
+
+func TestWithNoTokenOnlyDirectCallsAreServed(t *testing.T) {
+	header := func(name, value string) func(*http.Request) {
+		return func(r *http.Request) { r.Header.Set(name, value) }
+	}
+	host := func(name string) func(*http.Request) { return func(r *http.Request) { r.Host = name } }
+	for _, tt := range []struct {
+		name      string
+		change    func(*http.Request)
+		post, get int
+	}{
+		{"curl", func(*http.Request) {}, 201, 200},
+		{"by name", host("LocalHost:8080"), 201, 200},
+		{"over IPv6", host("[::1]:8080"), 201, 200},
+		{"a page of its own origin", header("Sec-Fetch-Site", "same-origin"), 201, 200},
+		{"a page of another site, which cannot read a GET", header("Sec-Fetch-Site", "cross-site"), 401, 404},
+		{"a page in an old browser", header("Origin", "https://site.example"), 401, 404},
+		{"a site whose name points here", host("site.example:8080"), 401, 401},
+		{"a name that begins like ours", host("localhost.site.example"), 401, 401},
+		{"a proxy", header("X-Forwarded-For", "203.0.113.7"), 401, 401},
+		{"a standard proxy", header("Forwarded", "for=203.0.113.7"), 401, 401},
+		{"nginx with no settings", func(r *http.Request) { r.ProtoMinor = 0 }, 401, 401},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			h := New(Options{Orders: new(fakeOrders), Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+			for _, step := range []struct {
+				method, path string
+				want         int
+			}{{"POST", "/pedidos", tt.post}, {"GET", "/pedidos/p1", tt.get}, {"GET", "/readyz", 200}} {
+				w, r := httptest.NewRecorder(), httptest.NewRequest(step.method, "http://127.0.0.1:8080"+step.path, strings.NewReader(p1))
+				tt.change(r)
+				if h.ServeHTTP(w, r); w.Code != step.want {
+					t.Errorf("%s %s = %d %s, want %d", step.method, step.path, w.Code, w.Body, step.want)
+				}
 			}
-		}
-	})
-}
-
-func TestRefusalsOfAFullQueueArePaced(t *testing.T) {
-	for _, tt := range []struct {
-		name     string
-		timeout  time.Duration
-		refusals int
-		longest  time.Duration
-	}{
-		{"a few do not wait", 4 * time.Second, refusalsPerPause - 1, 0},
-		{"many wait for the pauses", 4 * time.Second, 10 * refusalsPerPause, 10 * refusalPause},
-		{"none waits longer than a quarter of the timeout", 10 * refusalPause, 10 * refusalsPerPause, 3 * refusalPause},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				h := New(Options{Orders: &fakeOrders{hang: true}, Timeout: tt.timeout, Log: slog.New(slog.DiscardHandler)})
-				var queued, refused sync.WaitGroup
-				defer queued.Wait()
-				for range maxInFlight + maxWaiting {
-					queued.Go(func() { send(h, "POST", "/pedidos", "", p1) })
-				}
-				synctest.Wait()
-
-				began := time.Now()
-				for range tt.refusals {
-					refused.Go(func() {
-						if w := send(h, "POST", "/pedidos", "", p1); w.Code != http.StatusServiceUnavailable {
-							t.Errorf("status = %d, want 503", w.Code)
-						}
-					})
-				}
-				refused.Wait()
-				if took := time.Since(began); took != tt.longest {
-					t.Errorf("the last refusal took %v, want %v", took, tt.longest)
-				}
-			})
 		})
 	}
 }
 
-func TestSlowUploadsDoNotFillTheQueue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h := newHandler(new(fakeOrders))
-		for range maxInFlight + maxWaiting {
-			body, sender := io.Pipe()
-			defer sender.Close()
-			r := httptest.NewRequest(http.MethodPost, "/pedidos", body)
+// A real database cannot run in virtual time, so a port stands for it.
+func TestServicePassesTheReview(t *testing.T) {
+	prumotest.Review(t, prumotest.Subject{
+		Run: func(ctx context.Context, env *prumotest.Env, l net.Listener) error {
+			orders := &fakeOrders{Repositorio: memoria.Repositorio{Antes: env.Port("database").Call}}
+			env.Effects = func() int { return len(orders.outbox.Enviadas()) }
+			app := New(Options{Orders: orders, Token: "s3cret", Timeout: 5 * time.Second, Log: env.Logger})
+			app.Listener = l
+			return app.Run(ctx)
+		},
+		Request: func(n int) *http.Request {
+			r := httptest.NewRequest(http.MethodPost, "/pedidos", strings.NewReader(fmt.Sprintf(`{"id":"p%d","cliente":"ana","total":50}`, n)))
 			r.Header.Set("Authorization", "Bearer s3cret")
-			go h.ServeHTTP(httptest.NewRecorder(), r)
-		}
-		synctest.Wait()
-		if w := send(h, "POST", "/pedidos", "Bearer s3cret", p1); w.Code != http.StatusCreated {
-			t.Errorf("status = %d, want 201", w.Code)
-		}
+			return r
+		},
 	})
-}
-
-func TestRequestsToAHungDatabase(t *testing.T) {
-	type outcome struct {
-		Status int
-		Code   string
-		Took   time.Duration
-	}
-	timedOut := outcome{504, "", 4 * time.Second}
-	refusedLate, refusedAtOnce := outcome{503, "sobrecarga", time.Second}, outcome{503, "sobrecarga", 0}
-	for _, tt := range []struct {
-		name          string
-		requests      int
-		callerTimeout string
-		want          map[outcome]int
-	}{
-		{"wait for a quarter of the timeout", maxInFlight + 5, "", map[outcome]int{timedOut: maxInFlight, refusedLate: 5}},
-		{"are refused at once if the queue is full", maxInFlight + maxWaiting + 5, "",
-			map[outcome]int{timedOut: maxInFlight, refusedLate: maxWaiting, refusedAtOnce: 5}},
-		{"end before the caller's timeout", 1, "1000", map[outcome]int{{504, "", 990 * time.Millisecond}: 1}},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				h := newHandler(&fakeOrders{hang: true})
-				got := map[outcome]int{}
-				var mu sync.Mutex
-				var wg sync.WaitGroup
-				for range tt.requests {
-					wg.Go(func() {
-						began := time.Now()
-						w := send(h, "POST", "/pedidos", "Bearer s3cret", p1, "X-Request-Timeout-Ms", tt.callerTimeout)
-						var problem struct{ Code string }
-						if err := json.Unmarshal(w.Body.Bytes(), &problem); err != nil {
-							t.Error(err)
-						}
-						mu.Lock()
-						defer mu.Unlock()
-						got[outcome{w.Code, problem.Code, time.Since(began).Round(time.Millisecond)}]++
-					})
-				}
-				wg.Wait()
-
-				if diff := cmp.Diff(tt.want, got); diff != "" {
-					t.Errorf("outcomes (-want +got):\n%s", diff)
-				}
-				if w := send(h, "GET", "/pedidos/p1", "Bearer s3cret", ""); w.Code != http.StatusNotFound {
-					t.Errorf("status afterwards = %d, want 404: the slots were not released", w.Code)
-				}
-			})
-		})
-	}
 }

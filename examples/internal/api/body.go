@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -24,19 +23,21 @@ type order struct {
 	Total   jsontext.Value `json:"total"` // kept as text: a float would round it
 }
 
-func writeOrder(w http.ResponseWriter, status int, p pedidos.Pedido) error {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	return json.MarshalEncode(jsontext.NewEncoder(w), order{p.ID, p.Cliente, jsontext.Value(formatTotal(p.Total))})
+// encodeOrder gives equal orders the same bytes.
+func encodeOrder(p pedidos.Pedido) ([]byte, error) {
+	body, err := json.Marshal(order{p.ID, p.Cliente, jsontext.Value(formatTotal(p.Total))})
+	return append(body, '\n'), err
 }
 
-// readOrder returns the valid order in r's body.
-func readOrder(w http.ResponseWriter, r *http.Request) (pedidos.Pedido, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func writeOrder(w http.ResponseWriter, status int, p pedidos.Pedido) error {
+	body, err := encodeOrder(p)
 	if err != nil {
-		return pedidos.Pedido{}, readError(err).withCause(err)
+		return err
 	}
-	return decodeOrder(body)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, err = w.Write(body)
+	return err
 }
 
 // decodeOrder uses the JSON v2 package because encoding/json silently
@@ -70,16 +71,6 @@ func decodeOrder(body []byte) (pedidos.Pedido, error) {
 		}
 	}
 	return p, err
-}
-
-func readError(err error) publicError {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return newPublicError(http.StatusRequestEntityTooLarge, "corpo_grande", "o corpo excede 64 KiB")
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return newPublicError(http.StatusRequestTimeout, "corpo_lento", "o corpo não chegou a tempo")
-	}
-	return newPublicError(http.StatusBadRequest, "corpo_incompleto", "o corpo chegou incompleto")
 }
 
 // describeJSONError names the cause of a decoding error.

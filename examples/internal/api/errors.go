@@ -1,12 +1,12 @@
 package api
 
 import (
-	"fmt"
-	"log/slog"
+	"errors"
 	"net/http"
+	"os"
 
 	"github.com/prumo/prumo/errmap"
-	"github.com/prumo/prumo/logctx"
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/pedidos"
 	"github.com/prumo/prumo/shed"
 )
@@ -24,6 +24,20 @@ func rules() []errmap.Rule {
 		errmap.Is(errmap.ErrWrongMethod, errmap.Response{
 			Status: http.StatusMethodNotAllowed, Code: "metodo_invalido", Message: "método não permitido",
 		}),
+		errmap.As(func(*http.MaxBytesError) errmap.Response {
+			return errmap.Response{Status: http.StatusRequestEntityTooLarge, Code: "corpo_grande", Message: "o corpo excede 64 KiB"}
+		}),
+		unreadableBody,
+		errmap.Is(idempotency.ErrBadKey, errmap.Response{
+			Status: http.StatusBadRequest, Code: "chave_invalida",
+			Message: "Idempotency-Key deve ser um só valor, de 1 a 255 caracteres ASCII imprimíveis, com ou sem aspas",
+		}),
+		errmap.Is(idempotency.ErrKeyReused, errmap.Response{
+			Status: http.StatusUnprocessableEntity, Code: "chave_reutilizada", Message: "Idempotency-Key já usada com outro pedido",
+		}),
+		// To this service's callers, a 409 means that the order exists.
+		errmap.Is(idempotency.ErrInFlight, errmap.Response{Status: http.StatusGatewayTimeout}),
+		errmap.Is(idempotency.ErrUnavailable, unavailable("banco de dados indisponível").response()),
 		errmap.Is(pedidos.ErrDuplicado, errmap.Response{
 			Status: http.StatusConflict, Code: "pedido_duplicado", Message: "pedido já registrado",
 		}),
@@ -40,6 +54,14 @@ func rules() []errmap.Rule {
 	}
 }
 
+func unreadableBody(err error) (errmap.Response, bool) {
+	r := errmap.Response{Status: http.StatusBadRequest, Code: "corpo_incompleto", Message: "o corpo chegou incompleto"}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		r = errmap.Response{Status: http.StatusRequestTimeout, Code: "corpo_lento", Message: "o corpo não chegou a tempo"}
+	}
+	return r, errors.Is(err, idempotency.ErrBody)
+}
+
 // A publicError is an error of the HTTP layer, whose text is for the caller.
 type publicError errmap.Response
 
@@ -49,27 +71,3 @@ func newPublicError(status int, code, message string) publicError {
 
 func (e publicError) Error() string             { return e.Message }
 func (e publicError) response() errmap.Response { return errmap.Response(e) }
-
-// withCause adds a cause, which only the log sees.
-func (e publicError) withCause(cause error) error { return fmt.Errorf("%w: %w", e, cause) }
-
-// withAllowInDetail returns a Mapper whose 405 names the allowed methods.
-func withAllowInDetail(m errmap.Mapper) *errmap.Mapper {
-	m.Encode = func(w http.ResponseWriter, r *http.Request, resp errmap.Response) {
-		if allow := w.Header().Get("Allow"); allow != "" {
-			resp.Message += "; use " + allow
-		}
-		writeProblem(w, r, resp)
-	}
-	return &m
-}
-
-// writeProblem sends a problem document for an error that is already logged.
-func writeProblem(w http.ResponseWriter, r *http.Request, resp errmap.Response) {
-	silent := errmap.Mapper{
-		Rules:     []errmap.Rule{errmap.As(publicError.response)},
-		Logger:    slog.New(slog.DiscardHandler),
-		RequestID: logctx.ID,
-	}
-	silent.Write(w, r, publicError(resp))
-}

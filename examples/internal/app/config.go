@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prumo/prumo/config"
+	"github.com/prumo/prumo/examples/internal/api"
 	"github.com/prumo/prumo/examples/internal/store"
 )
 
@@ -52,18 +52,13 @@ func (s servidor) Validate() error {
 	host, port, _ := net.SplitHostPort(s.Endereco)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		problems = append(problems, errors.New("APP_ENDERECO must be HOST:PORT, as in 127.0.0.1:8080"))
-	} else if token == "" && !isLoopback(host) {
+	} else if token == "" && !api.IsLoopback(host) {
 		problems = append(problems, errors.New("APP_TOKEN is required, because APP_ENDERECO is not a loopback address"))
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		problems = append(problems, errors.New("APP_TOKEN must be printable ASCII without spaces, to fit in a header"))
 	}
 	return errors.Join(problems...)
-}
-
-func isLoopback(host string) bool {
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 type notificador struct {

@@ -1,17 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
-	"net/http"
-	"time"
 
-	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/examples/internal/api"
 	"github.com/prumo/prumo/examples/internal/store"
 	"github.com/prumo/prumo/examples/internal/webhook"
-	"github.com/prumo/prumo/serve"
 )
 
 // serve runs the service until ctx ends. A stop during start-up is not an
@@ -26,8 +23,6 @@ func (a *app) serve(ctx context.Context) error {
 	return nil
 }
 
-// wireAndServe starts the parts, and stops them in reverse order: requests
-// first, then deliveries, then the database.
 func (a *app) wireAndServe(ctx context.Context) error {
 	deliver := a.logNotification
 	if u := a.Notificador.URL.Reveal(); u != nil {
@@ -46,42 +41,20 @@ func (a *app) wireAndServe(ctx context.Context) error {
 	if err := orders.Migrate(ctx); err != nil {
 		return err
 	}
-
-	listener, err := net.Listen("tcp", a.Servidor.Endereco)
+	err = orders.MigrateKeys(ctx, func(ctx context.Context, old []store.OldKey) error {
+		return api.ImportKeys(ctx, orders.Keys(), old)
+	})
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
 
-	stopOutbox, err := orders.Start(ctx)
-	if err != nil {
+	service := api.New(api.Options{Orders: orders, Token: a.Servidor.Token.Reveal(), Timeout: a.Timeout, Log: a.log})
+	if service.Listener, err = net.Listen("tcp", a.Servidor.Endereco); err != nil {
 		return err
 	}
-	defer stopOutbox()
-
-	handler := api.New(api.Options{
-		Orders:  orders,
-		Token:   a.Servidor.Token.Reveal(),
-		Timeout: a.Timeout,
-		Log:     a.log,
-		Rules: []errmap.Rule{errmap.Is(store.ErrKeyReused, errmap.Response{
-			Status:  http.StatusUnprocessableEntity,
-			Code:    "chave_reutilizada",
-			Message: "Idempotency-Key já usada com outro pedido",
-		})},
-	})
-	server := &http.Server{
-		Handler:        handler,
-		ReadTimeout:    a.Timeout,
-		WriteTimeout:   2*a.Timeout + time.Second, // time to answer a request that timed out
-		MaxHeaderBytes: 32 << 10,
-	}
-	return serve.Run(ctx, server, &serve.Options{
-		Listener: listener,
-		Linger:   a.Linger,
-		Grace:    server.ReadTimeout + server.WriteTimeout, // the longest that a request can take
-		Logger:   a.log,
-	})
+	service.Linger = cmp.Or(a.Linger, -1) // to a Service, 0 means the default
+	service.Go("outbox", orders.Deliver)
+	return service.Run(ctx)
 }
 
 // logNotification replaces the webhook when none is configured.

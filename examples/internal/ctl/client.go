@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -83,7 +84,7 @@ func (c *client) register(ctx context.Context, id, cliente, total string) ([]byt
 	}
 	req.Header.Set("Content-Type", "application/json")
 	// The key is what allows retry.Transport to send a POST again.
-	req.Header.Set("Idempotency-Key", rand.Text())
+	req.Header.Set("Idempotency-Key", strconv.Quote(rand.Text()))
 	return c.do(req)
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver"
+
+	"github.com/prumo/prumo/idempotency"
 )
 
 // maxConns is the size of a connection pool, and also its limit on idle
@@ -17,6 +19,7 @@ const maxConns = 16
 // database holds everything that differs between SQLite and PostgreSQL.
 type database struct {
 	write, read   *sql.DB
+	keys          *idempotency.Store
 	queueDriver   riverdriver.Driver[*sql.Tx]
 	dialect       goose.Dialect
 	migrationLock string // a statement that blocks other replicas until its transaction ends

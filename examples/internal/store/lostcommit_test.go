@@ -24,7 +24,7 @@ func TestCommitWhoseResponseIsLostIsNotADuplicate(t *testing.T) {
 	s := open(t, u.String())
 
 	loseNext.Store(true)
-	if err := s.Registrar(t.Context(), "", p1); err != nil || loseNext.Load() {
+	if err := s.register(t, "k1", p1); err != nil || loseNext.Load() {
 		t.Errorf("Registrar() = %v, with a response lost = %t; want nil and true", err, !loseNext.Load())
 	}
 	s.wantRows(t, rows{1, 1, 1})

@@ -64,6 +64,8 @@ func (db *database) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = ourMigrator.Up(ctx)
-	return err
+	if _, err := ourMigrator.Up(ctx); err != nil {
+		return err
+	}
+	return db.keys.CreateTable(ctx)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -54,11 +53,18 @@ func newQueue(db *database, o Options) (*river.Client[*sql.Tx], *worker, error) 
 		FetchCooldown: 10 * time.Millisecond,
 
 		JobTimeout:                  jobTimeout,
-		RescueStuckJobsAfter:        max(30*time.Second, jobTimeout), // by default, a killed process's jobs wait an hour
-		SoftStopTimeout:             o.Timeout,                       // let running deliveries end
-		DiscardedJobRetentionPeriod: -1,                              // keep them for Abandoned
+		RescueStuckJobsAfter:        rescueAfter(jobTimeout),
+		SoftStopTimeout:             o.Timeout, // let running deliveries end
+		DiscardedJobRetentionPeriod: -1,        // keep them for Abandoned
 	})
 	return queue, w, err
+}
+
+// rescueAfter is the age at which a running job counts as that of a killed process.
+// River's default is an hour. It leaves a job that has timed out the time to store
+// its result, or the job would also run a second time.
+func rescueAfter(jobTimeout time.Duration) time.Duration {
+	return max(30*time.Second, jobTimeout+10*time.Second)
 }
 
 // lowerPriority moves a job to the backlog, which River fetches only when no new
@@ -68,33 +74,28 @@ func (db *database) lowerPriority(ctx context.Context, job int64) error {
 	return err
 }
 
-// Start begins the background work: delivering notifications and deleting
-// expired keys. The work continues until stop is called, even if ctx ends.
-// Deliveries in progress then get the timeout to finish.
-func (s *Store) Start(ctx context.Context) (stop func(), err error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+// Deliver sends notifications until ctx ends. Deliveries in progress then get the
+// timeout to finish.
+func (s *Store) Deliver(ctx context.Context) error {
 	// River takes one context for both starting and running, so a deadline
 	// on the start has to be a timer.
+	running, cancel := context.WithCancel(ctx)
+	defer cancel()
 	limit := time.AfterFunc(s.timeout+time.Second, cancel)
-	err = s.queue.Start(ctx)
+	err := s.queue.Start(running)
 	if !limit.Stop() {
 		err = errors.Join(context.DeadlineExceeded, err)
 	}
-	if err != nil {
-		cancel()
-		return nil, fmt.Errorf("starting the outbox: %w", err)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("starting the outbox: %w", err)
 	}
-	var sweeper sync.WaitGroup
-	sweeper.Go(func() { s.sweepKeys(ctx) })
 
-	return func() {
-		close(s.worker.stopping)
-		cancel()
-		sweeper.Wait()
-		select {
-		case <-s.queue.Stopped():
-		case <-time.After(s.timeout + 2*time.Second):
-			s.log.Warn("the outbox did not stop in time; its running jobs will be delivered again")
-		}
-	}, nil
+	<-ctx.Done()
+	close(s.worker.stopping)
+	select {
+	case <-s.queue.Stopped():
+	case <-time.After(s.timeout + 2*time.Second):
+		s.log.Warn("the outbox did not stop in time; its running jobs will be delivered again")
+	}
+	return nil
 }

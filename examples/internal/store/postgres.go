@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+
+	"github.com/prumo/prumo/idempotency"
 )
 
 // parsePostgres drops pgx's error, which quotes the URL.
@@ -44,6 +46,7 @@ func openPostgres(cfg *pgxpool.Config, timeout time.Duration) (*database, error)
 	return &database{
 		write:         db,
 		read:          db,
+		keys:          idempotency.NewPostgres(db),
 		queueDriver:   riverdatabasesql.NewWithPgxListener(db, listener),
 		dialect:       goose.DialectPostgres,
 		migrationLock: `SELECT pg_advisory_xact_lock(x'70656469646f73'::bigint)`, // "pedidos" in ASCII

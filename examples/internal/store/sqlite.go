@@ -12,6 +12,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
+
+	"github.com/prumo/prumo/idempotency"
 )
 
 func checkSQLitePath(path string) error {
@@ -46,6 +48,7 @@ func openSQLite(path string, timeout time.Duration) (*database, error) {
 	return &database{
 		write:       withPoolSize(write, 1),
 		read:        withPoolSize(read, maxConns),
+		keys:        idempotency.NewSQLite(write),
 		queueDriver: riversqlite.New(write),
 		dialect:     goose.DialectSQLite3,
 		closeIdle:   func() {}, // a new connection would reach the same file

@@ -4,7 +4,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"log/slog"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/pedidos"
 	"github.com/prumo/prumo/retry"
 )
@@ -21,13 +21,13 @@ import (
 type Options struct {
 	URL      string        // as accepted by CheckURL
 	Timeout  time.Duration // limit on one connection attempt or delivery
-	Deliver  DeliverFunc   // needed only by Start
+	Deliver  DeliverFunc   // needed only by Store.Deliver
 	Log      *slog.Logger
 	QueueLog *slog.Logger // for River's own lines
 }
 
-// A Store is an open database. Its methods retry while the database is
-// unavailable, within their context's deadline, and then return a
+// A Store is an open database. Its methods, Registrar aside, retry while the
+// database is unavailable, within their context's deadline, and then return a
 // [*retry.Error].
 type Store struct {
 	db      *database
@@ -73,35 +73,16 @@ func (s *Store) connect(ctx context.Context, o Options) (err error) {
 // Close releases the connections.
 func (s *Store) Close() { s.db.close() }
 
-// Registrar stores p, its notification and key in one transaction. Repeating a
-// call with the same key and order succeeds and changes nothing.
-//
-// It returns the errors of [pedidos.Servico.Registrar], and [ErrKeyReused].
-// After a timeout or a [*retry.Error] the order may or may not be stored.
-func (s *Store) Registrar(ctx context.Context, key string, p pedidos.Pedido) error {
-	if err := p.Validar(); err != nil {
-		return err
-	}
-	if key == "" {
-		// A commit can succeed although its response is lost. Without a key, our
-		// next attempt would report the order as a duplicate of itself.
-		key = rand.Text()
-	}
-	var claimed bool
-	err := s.transact(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-		if claimed, err = claimKey(ctx, tx, key, p); err != nil {
-			return err
-		}
-		s.log.DebugContext(ctx, "idempotency key checked", "replay", !claimed)
-		if !claimed {
-			return nil
-		}
-		return pedidos.NovoServico(repositorio{tx}, outbox{tx, s.queue}).Registrar(ctx, p)
-	})
-	if err == nil && claimed { // a replay writes nothing, so it also succeeds on a full disk
-		s.unwritable.Store(false)
-	}
-	return err
+// Keys returns the store of idempotency keys, whose middleware begins the
+// transaction for [Store.Registrar].
+func (s *Store) Keys() *idempotency.Store { return s.db.keys }
+
+// Registrar stores p and its notification in the request's transaction. It returns
+// the errors of [pedidos.Servico.Registrar].
+func (s *Store) Registrar(ctx context.Context, p pedidos.Pedido) error {
+	tx := idempotency.Tx(ctx)
+	s.log.DebugContext(ctx, "transaction begun")
+	return pedidos.NovoServico(repositorio{tx}, outbox{tx, s.queue}).Registrar(ctx, p)
 }
 
 // Buscar returns the order, or [pedidos.ErrNaoEncontrado].
@@ -110,37 +91,6 @@ func (s *Store) Buscar(ctx context.Context, id string) (pedidos.Pedido, error) {
 		p, err := repositorio{s.db.read}.Buscar(ctx, id)
 		return p, markTransient(err)
 	})
-}
-
-// transact runs f in a transaction. It retries the whole transaction, because
-// a failed one cannot be resumed.
-func (s *Store) transact(ctx context.Context, f func(context.Context, *sql.Tx) error) error {
-	return retry.Do(ctx, s.policy, func(ctx context.Context) error {
-		if s.unwritable.Load() {
-			s.db.closeIdle() // they may lead to a server that is not the primary any more
-		}
-		err := s.transactOnce(ctx, f)
-		if isUnwritable(err) {
-			s.unwritable.Store(true)
-		}
-		return markTransient(err)
-	})
-}
-
-func (s *Store) transactOnce(ctx context.Context, f func(context.Context, *sql.Tx) error) error {
-	tx, err := s.db.write.BeginTx(ctx, nil)
-	if err != nil {
-		return fmt.Errorf("begin: %w", err)
-	}
-	defer tx.Rollback() //nolint:errcheck // nothing is left to undo after a commit or a lost connection
-	s.log.DebugContext(ctx, "transaction begun")
-	if err := f(ctx, tx); err != nil {
-		return err
-	}
-	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("commit: %w", err)
-	}
-	return nil
 }
 
 // retryWithTimeout retries a call that is not part of a request, and so has no

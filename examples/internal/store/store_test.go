@@ -2,10 +2,11 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,10 +17,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/prumo/prumo/examples/internal/pgtest"
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/pedidos"
 	"github.com/prumo/prumo/pedidos/pedidostest"
-	"github.com/prumo/prumo/retry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -54,7 +55,7 @@ type rows struct{ Orders, Keys, Jobs int }
 func (s *Store) wantRows(t *testing.T, want rows) {
 	t.Helper()
 	var got rows
-	err := s.db.read.QueryRow(`SELECT (SELECT count(*) FROM pedidos), (SELECT count(*) FROM chaves), (SELECT count(*) FROM river_job)`).
+	err := s.db.read.QueryRow(`SELECT (SELECT count(*) FROM pedidos), (SELECT count(*) FROM idempotency_keys), (SELECT count(*) FROM river_job)`).
 		Scan(&got.Orders, &got.Keys, &got.Jobs)
 	if err != nil || got != want {
 		t.Errorf("rows = %+v (%v), want %+v", got, err, want)
@@ -74,64 +75,50 @@ func testStore(t *testing.T, empty func(*testing.T) *Store) {
 	t.Run("keeps the contract", func(t *testing.T) {
 		pedidostest.TestarRepositorio(t, func(t *testing.T) pedidos.Repositorio { return repositorio{empty(t).db.write} })
 	})
-	t.Run("keys replay their own order only", func(t *testing.T) { testKeys(t, empty(t)) })
-	t.Run("keys expire", func(t *testing.T) { testExpiry(t, empty(t)) })
+	t.Run("the live keys of format 1 are migrated", func(t *testing.T) { testOldKeys(t, empty(t)) })
 	t.Run("an order is not kept without its notification", func(t *testing.T) { testAtomicity(t, empty(t)) })
 	t.Run("only abandoned jobs are listed and requeued", func(t *testing.T) { testAbandoned(t, empty(t)) })
 }
 
-func testKeys(t *testing.T, s *Store) {
-	for _, step := range []struct {
-		key   string
-		order pedidos.Pedido
-		want  error
-	}{
-		{"k1", p1, nil},
-		{"k1", p1, nil},
-		{"k1", pedidos.Pedido{ID: "p2", Cliente: "ana", Total: 5000}, ErrKeyReused},
-		{"k1", pedidos.Pedido{ID: "p1", Cliente: "bia", Total: 5000}, ErrKeyReused},
-		{"k1", pedidos.Pedido{ID: "p1", Cliente: "ana", Total: 5001}, ErrKeyReused},
-		{"k2", p1, pedidos.ErrDuplicado},
-		{"k2", p1, pedidos.ErrDuplicado},
-		{"", p1, pedidos.ErrDuplicado},
-		{"", pedidos.Pedido{ID: "p3", Cliente: "ana", Total: 1}, nil},
-		{"", pedidos.Pedido{ID: "p3", Cliente: "ana", Total: 1}, pedidos.ErrDuplicado},
-	} {
-		if err := s.Registrar(t.Context(), step.key, step.order); !errors.Is(err, step.want) {
-			t.Errorf("Registrar(%q, %v) = %v, want %v", step.key, step.order, err, step.want)
-		}
-	}
-	err := s.Registrar(t.Context(), "k3", pedidos.Pedido{ID: "\x00", Cliente: "ana", Total: 1})
-	if _, ok := errors.AsType[*pedidos.ErroDeValidacao](err); !ok {
-		t.Errorf("Registrar of an id with a NUL = %v, want a validation error", err)
-	}
-	s.wantRows(t, rows{2, 2, 2})
+// register stores p as a POST with the key does.
+func (s *Store) register(t *testing.T, key string, p pedidos.Pedido) error {
+	h := idempotency.New(s.Keys(), func(*http.Request) string { return "" }).Handler(func(_ http.ResponseWriter, r *http.Request) error {
+		return s.Registrar(r.Context(), p)
+	})
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
+	r.Header.Set("Idempotency-Key", key)
+	return s.Watch(func() (bool, error) { return true, h(httptest.NewRecorder(), r) })
 }
 
-func testExpiry(t *testing.T, s *Store) {
-	register := func(id string, want error) {
-		t.Helper()
-		if err := s.Registrar(t.Context(), "k1", pedidos.Pedido{ID: id, Cliente: "ana", Total: 1}); !errors.Is(err, want) {
-			t.Errorf("Registrar(%s) = %v, want %v", id, err, want)
-		}
-	}
-	register("p1", nil)
-	s.mustExec(t, `UPDATE chaves SET expira_em = expira_em - (24*3600 - 600)`)
-	register("p2", ErrKeyReused)
-	s.mustExec(t, `UPDATE chaves SET expira_em = expira_em - 600`)
-	register("p2", nil)
-
-	s.mustExec(t, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
-		INSERT INTO chaves SELECT 'old' || i, 'p1', 1 FROM n`)
-	if err := s.deleteExpiredKeys(t.Context()); err != nil {
+func testOldKeys(t *testing.T, s *Store) {
+	const stored = 2*oldKeysPage + 500
+	if err := s.register(t, "k1", p1); err != nil {
 		t.Fatal(err)
 	}
-	s.wantRows(t, rows{2, 1, 2})
+	s.mustExec(t, fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+		INSERT INTO chaves SELECT 'old' || i, 'p1', CASE WHEN i %% 5 = 0 THEN 1 ELSE 32503680000 END FROM n`, stored))
+	seen := map[OldKey]bool{}
+	err := s.MigrateKeys(t.Context(), func(_ context.Context, page []OldKey) error {
+		for _, k := range page {
+			if seen[k] || k.Pedido != p1 || k.Expires.Unix() != 32503680000 {
+				t.Errorf("key = %+v, want a new one with its order and its time", k)
+			}
+			seen[k] = true
+		}
+		return nil
+	})
+	var left int
+	if err := errors.Join(err, s.db.read.QueryRow(`SELECT count(*) FROM chaves`).Scan(&left)); err != nil {
+		t.Fatal(err)
+	}
+	if live := stored * 4 / 5; len(seen) != live || left != live {
+		t.Errorf("%d keys were migrated and %d are left, want %d of each", len(seen), left, live)
+	}
 }
 
 func testAtomicity(t *testing.T, s *Store) {
 	s.mustExec(t, `ALTER TABLE river_job RENAME TO elsewhere`)
-	if err := s.Registrar(t.Context(), "k1", p1); !errors.Is(err, pedidos.ErrNotificacao) {
+	if err := s.register(t, "k1", p1); !errors.Is(err, pedidos.ErrNotificacao) {
 		t.Errorf("Registrar() = %v, want %v", err, pedidos.ErrNotificacao)
 	}
 	s.mustExec(t, `ALTER TABLE elsewhere RENAME TO river_job`)
@@ -140,16 +127,12 @@ func testAtomicity(t *testing.T, s *Store) {
 
 func testAbandoned(t *testing.T, s *Store) {
 	const jobs = 503 // more than a page
-	err := s.transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
-		for i := range jobs {
-			if err := (outbox{tx, s.queue}).Enviar(ctx, "ana", fmt.Sprint(i+1)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
+	tx, err := s.db.write.Begin()
+	for i := 0; i < jobs && err == nil; i++ {
+		err = outbox{tx, s.queue}.Enviar(t.Context(), "ana", fmt.Sprint(i+1))
+	}
+	if err != nil || tx.Commit() != nil {
+		t.Fatal("the jobs were not stored:", err)
 	}
 	s.mustExec(t, `UPDATE river_job SET state = 'discarded', finalized_at = created_at`)
 	s.mustExec(t, `UPDATE river_job SET state = 'completed' WHERE id = 1`)
@@ -192,10 +175,10 @@ func TestFullSQLiteFileIsTransientAndFailsPing(t *testing.T) {
 	s.mustExec(t, `PRAGMA max_page_count = 1`) // means the current size
 	var err error
 	for i := 0; err == nil; i++ {
-		err = s.Registrar(t.Context(), "", pedidos.Pedido{ID: fmt.Sprint(i), Cliente: "ana", Total: 1})
+		err = s.register(t, fmt.Sprint(i), pedidos.Pedido{ID: fmt.Sprint(i), Cliente: "ana", Total: 1})
 	}
-	if !errors.Is(err, retry.ErrExhausted) {
-		t.Errorf("Registrar() = %v, want ErrExhausted", err)
+	if !errors.Is(err, idempotency.ErrUnavailable) {
+		t.Errorf("register() = %v, want ErrUnavailable", err)
 	}
 	if err := s.Ping(t.Context()); err == nil {
 		t.Error("Ping() = nil on a full database")
@@ -229,5 +212,13 @@ func TestRiverSchemaIsTheDocumentedOne(t *testing.T) {
 	}
 	if want := fmt.Sprintf("River's schema is at version %d", version); !strings.Contains(string(doc), want) {
 		t.Errorf("docs/production.md does not say %q: read River's new migrations, and update the rollback steps", want)
+	}
+}
+
+func TestJobIsRescuedOnlyWellAfterItsTimeout(t *testing.T) {
+	for _, jobTimeout := range []time.Duration{time.Second, 29 * time.Second, 30 * time.Second, 11 * time.Minute} {
+		if got := rescueAfter(jobTimeout); got < jobTimeout+10*time.Second {
+			t.Errorf("rescueAfter(%v) = %v", jobTimeout, got)
+		}
 	}
 }

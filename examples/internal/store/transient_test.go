@@ -27,7 +27,7 @@ func TestOnlyTransientErrorsAreMarked(t *testing.T) {
 		&pgconn.PgError{Code: "28P01"}: false,
 		&pgconn.PgError{Code: "42P01"}: false,
 		pedidos.ErrDuplicado:           false,
-		ErrKeyReused:                   false,
+		ErrNotAbandoned:                false,
 	} {
 		t.Run(err.Error(), func(t *testing.T) {
 			marked := markTransient(fmt.Errorf("wrapped: %w", err))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/prumo/prumo/logctx"
@@ -71,7 +72,7 @@ func (w *Webhook) post(ctx context.Context, key, destinatario, mensagem string) 
 		return errors.New("the webhook's URL is malformed")
 	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Idempotency-Key", key)
+	req.Header.Set("Idempotency-Key", strconv.Quote(key))
 	if user := w.url.User; user != nil {
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)

@@ -44,7 +44,7 @@ func TestSendPostsTheMessageWithItsKeyAndID(t *testing.T) {
 	if err := w.Send(logctx.WithID(t.Context(), "req-1"), "k1", `"ana"`, "olá"); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"POST", "/hunter2?token=hunter2", "hunter2", "application/json", "k1", "req-1", `{"destinatario":"\"ana\"","mensagem":"olá"}`}
+	want := []string{"POST", "/hunter2?token=hunter2", "hunter2", "application/json", `"k1"`, "req-1", `{"destinatario":"\"ana\"","mensagem":"olá"}`}
 	if diff := cmp.Diff(want, <-got); diff != "" {
 		t.Errorf("request (-want +got):\n%s", diff)
 	}
