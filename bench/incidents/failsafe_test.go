@@ -117,7 +117,11 @@ func failsafeLimiter(svc service, policy failsafe.Policy[any], m adaptivelimiter
 	return func(ctx context.Context, c class, op func(context.Context) error) error {
 		// The limiter learns nothing from a call whose context has ended. It adapts
 		// better if it does not see the deadline, and so measures the timeouts too.
-		outer := priority.ContextWithUser(failsafePriorities[c.priority].AddTo(context.WithoutCancel(ctx)), c.tenant)
+		p := failsafePriorities[c.priority]
+		outer := priority.ContextWithLevel(context.WithoutCancel(ctx), p.RandomLevel())
+		if svc.tenants {
+			outer = priority.ContextWithUser(p.AddTo(outer), c.tenant)
+		}
 		return executor.WithContext(outer).Run(func() error { return op(ctx) })
 	}
 }
