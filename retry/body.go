@@ -66,7 +66,7 @@ func (d *download) Read(p []byte) (int, error) {
 	switch {
 	case err == io.EOF:
 		d.cancel(nil)
-	case err != nil && d.applied && hasTransientCause(err):
+	case err != nil && d.applied:
 		err = OutcomeUnknown(err)
 	}
 	return n, err

@@ -29,6 +29,7 @@ const (
 
 	// assumedLatency stands for the usual latency until there is an answer.
 	assumedLatency = 50 * time.Millisecond
+	noise          = time.Millisecond // of the scheduler, in a measured time
 )
 
 // A Breaker is a circuit breaker: it stops the calls to a dependency that has
@@ -182,7 +183,7 @@ func (b *Breaker) record(h health, o *outcome, req *http.Request) (changed bool)
 	}
 	b.failedIn, b.probeBegan = 0, time.Time{}
 	if h == failed {
-		b.failedIn, req = max(o.took, time.Millisecond), nil // less than that is within the scheduler's noise
+		b.failedIn, req = max(o.took, noise), nil
 	}
 	b.scope.add(req)
 	if until := now.Add(hold); until.After(b.heldUntil) {

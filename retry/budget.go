@@ -102,13 +102,6 @@ func (b *Budget) spendOnHedge() bool {
 	return b.take(1, max(0.75*b.limit()-1, 1))
 }
 
-// refund returns the token of a retry, if it was paid for.
-func (b *Budget) refund(paid bool) {
-	if paid {
-		b.credit(true)
-	}
-}
-
 // credit adds what a healthy answer earns: its token back if it was paid for, and
 // otherwise the ratio.
 func (b *Budget) credit(paid bool) {

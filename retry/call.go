@@ -80,7 +80,7 @@ func (c *call) attempt() (x exchange) {
 func (c *call) classify(x *exchange) {
 	c.began = cmp.Or(c.began, x.began)
 	isWrite := c.effect != read
-	c.maybeApplied = c.maybeApplied || x.trace.resent()
+	c.maybeApplied = c.maybeApplied || isWrite && c.effect != unsafe && x.trace.conns.Load() > 1 // net/http sent it again
 	if x.resp == nil {
 		x.unanswered = true
 		x.ignored = x.upload.failed() || has(x.err, func(e *net.OpError) bool { return e.Op == "proxyconnect" })
@@ -204,13 +204,16 @@ func (s sender) send(req *http.Request, x *exchange) {
 
 	x.resp, x.err = w.roundTrip(t.base(), sent, x.upload) //nolint:bodyclose // x holds it
 	x.took = time.Since(x.began)
-	if x.resp != nil {
-		s.fleet.answered(x.resp)
-		if x.resp.Request == sent {
+	switch {
+	case x.err != nil:
+		closeResponse(x.resp)
+		if x.resp = nil; errors.Is(context.Cause(ctx), errReplay) {
+			x.err = errReplay
+		}
+	case x.resp != nil:
+		if s.fleet.answered(x.resp, x.began); x.resp.Request == sent {
 			x.resp.Request = req
 		}
-	} else if errors.Is(context.Cause(ctx), errReplay) {
-		x.err = errReplay
 	}
 }
 
@@ -222,24 +225,11 @@ func (t *Transport) withTimeoutHeader(ctx context.Context, req *http.Request, al
 		return req.WithContext(ctx)
 	}
 	req = outgoing.Copy(ctx, req)
-	if value := req.Header.Get(name); value != "" {
-		if asked, err := strconv.ParseInt(value, 10, 64); err == nil && asked > 0 {
+	if values := req.Header.Values(name); len(values) > 0 {
+		if asked, _ := strconv.ParseInt(values[0], 10, 64); asked > 0 {
 			millis = min(millis, asked)
 		}
 	}
 	req.Header.Set(name, strconv.FormatInt(millis, 10))
 	return req
-}
-
-// roundTrip returns a response or an error, even if base gives both or neither.
-func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error) {
-	resp, err := base.RoundTrip(req)
-	switch {
-	case resp == nil && err == nil:
-		return nil, fmt.Errorf("retry: %T returned neither a response nor an error", base)
-	case resp != nil && err != nil:
-		closeBody(resp.Body)
-		return nil, err
-	}
-	return resp, err
 }

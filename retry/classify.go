@@ -97,29 +97,14 @@ var (
 		syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE,
 		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.ENETRESET, syscall.EHOSTDOWN, syscall.EHOSTUNREACH,
 	}
-	winsockErrnos = []syscall.Errno{
-		10050, // WSAENETDOWN
-		10051, // WSAENETUNREACH
-		10052, // WSAENETRESET
-		10053, // WSAECONNABORTED
-		10054, // WSAECONNRESET
-		10058, // WSAESHUTDOWN
-		10060, // WSAETIMEDOUT
-		10061, // WSAECONNREFUSED
-		10064, // WSAEHOSTDOWN
-		10065, // WSAEHOSTUNREACH
-	}
-	// Overlapped I/O reports these. Other systems may use the same numbers for
-	// other things.
-	win32Errnos = []syscall.Errno{
-		64,   // ERROR_NETNAME_DELETED
-		109,  // ERROR_BROKEN_PIPE
-		121,  // ERROR_SEM_TIMEOUT
-		1225, // ERROR_CONNECTION_REFUSED
-		1231, // ERROR_NETWORK_UNREACHABLE
-		1232, // ERROR_HOST_UNREACHABLE
-		1236, // ERROR_CONNECTION_ABORTED
-	}
+	// WSAENETDOWN, WSAENETUNREACH, WSAENETRESET, WSAECONNABORTED, WSAECONNRESET,
+	// WSAESHUTDOWN, WSAETIMEDOUT, WSAECONNREFUSED, WSAEHOSTDOWN and WSAEHOSTUNREACH.
+	winsockErrnos = []syscall.Errno{10050, 10051, 10052, 10053, 10054, 10058, 10060, 10061, 10064, 10065}
+
+	// Overlapped I/O reports these, whose numbers mean other things on other systems:
+	// ERROR_NETNAME_DELETED, _BROKEN_PIPE, _SEM_TIMEOUT, _CONNECTION_REFUSED,
+	// _NETWORK_UNREACHABLE, _HOST_UNREACHABLE and _CONNECTION_ABORTED.
+	win32Errnos = []syscall.Errno{64, 109, 121, 1225, 1231, 1232, 1236}
 )
 
 // isDropped reports whether err, which must come from an HTTP round trip, says

@@ -3,14 +3,10 @@
 //
 // # HTTP
 //
-// [NewTransport] returns the recommended transport for a [net/http.Client]:
+// A [Transport] retries the requests of a [net/http.Client] that are safe to repeat.
+// It keeps a retry budget and a circuit breaker for each host, and needs no settings:
 //
 //	client := &http.Client{Transport: retry.NewTransport(nil)}
-//
-// It retries only requests that are safe to repeat, obeys Retry-After, and keeps
-// a retry budget and a circuit breaker for each host. See [Transport] for hedging
-// and for a policy for each request. [CheckResponse] turns a response into an
-// error that this package can classify.
 //
 // # Any other operation
 //
@@ -21,38 +17,22 @@
 //		func(ctx context.Context) (User, error) { return store.User(ctx, id) })
 //
 // Retry only idempotent work: an attempt that timed out may still have taken
-// effect.
+// effect. Create one [Budget] and one [Breaker] for each dependency, and share them
+// among all its callers.
 //
 // # What is retried
 //
 // The first rule that applies to an error decides:
 //  1. After the caller's context has ended, nothing is retried.
 //  2. An error marked with [Transient] or [After] is retried. One marked with
-//     [Permanent] is not, and neither is the [*Error] of an inner loop.
+//     [Permanent] or [OutcomeUnknown] is not. Neither is the [*Error] of an inner
+//     loop, or a response that a Transport gave up on or must not repeat.
 //  3. If [Policy.Retryable] is set, it decides.
 //  4. An attempt that took longer than [Policy.AttemptTimeout] is retried.
 //  5. [IsTransient] decides. It accepts timeouts and broken connections.
 //
-// An error that is not retried is returned unchanged.
-//
-// # Giving up
-//
-// When the attempts run out, the context ends, or the deadline would pass during
-// the next wait, the result is an [*Error]. It wraps both the reason and the last
-// failure. An outer loop does not retry an *Error, so three nested loops of four
-// attempts make four calls, not sixty-four.
-//
-// # Protecting a dependency that is down
-//
-// A [Budget] limits retries to a share of the recent successes. A [Breaker] stops
-// first attempts too, until a probe gets an answer. NewTransport creates both. For
-// Retry, create one of each for every dependency, with [NewBudget] and
-// [NewOutageBreaker], and share them among all its callers.
-//
-// # Logs and metrics
-//
-// A Policy has four hooks: OnAttempt, OnRetry, OnGiveUp and OnBreaker. For gauges,
-// use [Budget.Tokens], [Breaker.Open] and [Hosts.All].
+// An error that is not retried is returned unchanged. A loop that gives up returns
+// an *Error, which wraps both the reason and the last failure.
 //
 // # Testing
 //

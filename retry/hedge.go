@@ -3,129 +3,102 @@ package retry
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 )
 
 // canHedge reports whether two copies of req may run at once. Being idempotent is
 // not enough: a PUT that lost could reach the server after a later write.
 func canHedge(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead:
-		return isEmpty(req.Body) && req.Header.Get("Upgrade") == ""
-	}
-	return false
+	isRead := req.Method == "" || req.Method == http.MethodGet || req.Method == http.MethodHead
+	return isRead && isEmpty(req.Body) && req.Header.Get("Upgrade") == ""
+}
+
+// A racer is one copy of a hedged request. Its goroutine writes the results, and
+// then sends the racer on a channel.
+type racer struct {
+	exchange
+	panicked any
+
+	req      *http.Request
+	started  time.Time
+	download download
+	kept     bool          // its response goes to the caller
+	over     chan struct{} // closed once kept is final
 }
 
 // sendHedged makes an attempt, and a second one beside it if the first is slow.
 // It returns the first to succeed. If both fail, it prefers a response to an
 // error. It records the attempt that it does not return.
 func (c *call) sendHedged() exchange {
-	ctx := c.req.Context()
-	r := &race{sender: c.sender, req: c.req, finished: make(chan *racer), over: make(chan struct{})}
-	defer r.end()
-	delay := time.NewTimer(c.transport.HedgeAfter)
-	defer delay.Stop()
-
-	first := r.start(false)
+	ctx, finished := c.req.Context(), make(chan *racer, 2)
+	first := c.race(c.req, false, finished)
+	defer first.end()
 	select {
-	case x := <-r.finished:
-		return r.keep(c.receive(x))
-	case <-delay.C:
+	case r := <-finished:
+		return c.keep(c.receive(r))
+	case <-time.After(c.transport.HedgeAfter):
 	}
 	if contextError(ctx) != nil || c.Breaker.Open() || !c.Budget.spendOnHedge() {
-		return r.keep(c.receive(<-r.finished))
+		return c.keep(c.receive(<-finished))
 	}
 	c.hedged = true
-	hedge := r.start(true)
+	hedge := c.race(c.req, true, finished)
+	defer hedge.end()
 
-	winner, loser := c.receive(<-r.finished), hedge
+	winner, loser := c.receive(<-finished), hedge
 	if winner == hedge {
 		loser = first
 	}
 	lost := outcome{err: context.Canceled, took: time.Since(loser.started), hedge: loser == hedge, lost: true, ignored: true}
 	if winner.err != nil {
-		if c.receive(<-r.finished); loser.resp != nil || winner.resp == nil {
+		if c.receive(<-finished); loser.resp != nil || winner.resp == nil {
 			winner, loser = loser, winner
 		}
 		lost = loser.outcome
 	}
 	c.record(ctx, &lost)
-	return r.keep(winner)
+	return c.keep(winner)
+}
+
+// race sends a clone of req, because the caller may reuse req while a loser still runs.
+func (s sender) race(req *http.Request, hedge bool, finished chan<- *racer) *racer {
+	ctx, cancel := context.WithCancelCause(req.Context())
+	r := &racer{req: req.Clone(ctx), started: time.Now(), download: download{cancel: cancel}, over: make(chan struct{})}
+	r.hedge = hedge
+	go func() {
+		defer func() {
+			r.panicked = recover()
+			finished <- r
+			if <-r.over; !r.kept {
+				closeResponse(r.resp)
+			}
+		}()
+		s.send(r.req, &r.exchange)
+	}()
+	return r
 }
 
 // receive takes over a racer that has finished. A panic in Base continues here,
 // on the caller's goroutine, where a server can recover it.
-func (c *call) receive(x *racer) *racer {
-	x.received = true
-	if x.panicked != nil {
-		panic(x.panicked)
+func (c *call) receive(r *racer) *racer {
+	if r.panicked != nil {
+		panic(r.panicked)
 	}
-	c.classify(&x.exchange)
-	return x
+	c.classify(&r.exchange)
+	return r
 }
 
-// A race runs copies of a request, each on a goroutine of its own.
-type race struct {
-	sender
-	req *http.Request
-
-	finished chan *racer
-	over     chan struct{} // closed when nobody receives from finished any more
-	racers   []*racer      // started, and not kept
-}
-
-// A racer is one copy of the request. Its goroutine writes the results, and then
-// sends the racer to race.finished.
-type racer struct {
-	exchange
-	req      *http.Request
-	started  time.Time
-	download download
-	panicked any
-	received bool // by the race, which then has to close the response
-}
-
-func (r *race) start(hedge bool) *racer {
-	ctx, cancel := context.WithCancelCause(r.req.Context())
-	// A clone, because the caller may reuse the request while a loser still runs.
-	x := &racer{req: r.req.Clone(ctx), started: time.Now(), download: download{cancel: cancel}}
-	x.hedge = hedge
-	r.racers = append(r.racers, x)
-	go r.run(x)
-	return x
-}
-
-func (r *race) run(x *racer) {
-	defer func() {
-		x.panicked = recover()
-		select {
-		case r.finished <- x:
-		case <-r.over:
-			closeResponse(x.resp)
-		}
-	}()
-	r.send(x.req, &x.exchange)
-}
-
-// keep takes x out of the race, so that its response stays readable.
-func (r *race) keep(x *racer) exchange {
-	r.racers = slices.DeleteFunc(r.racers, func(other *racer) bool { return other == x })
-	x.download.attach(x.resp)
-	if x.resp != nil && x.resp.Request == x.req {
-		x.resp.Request = r.req
+func (c *call) keep(r *racer) exchange {
+	r.kept = true
+	if r.download.attach(r.resp); r.resp != nil && r.resp.Request == r.req {
+		r.resp.Request = c.req
 	}
-	return x.exchange
+	return r.exchange
 }
 
-// end cancels the racers that were not kept. It does not wait for them: one that
-// is still running closes its own response.
-func (r *race) end() {
-	close(r.over)
-	for _, x := range r.racers {
-		x.download.cancel(nil)
-		if x.received {
-			closeResponse(x.resp)
-		}
+// end cancels r unless it was kept. It does not wait: r closes its own response.
+func (r *racer) end() {
+	if close(r.over); !r.kept {
+		r.download.cancel(nil)
 	}
 }

@@ -1,8 +1,10 @@
 package retry
 
 import (
+	"cmp"
 	"container/list"
 	"iter"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,7 +22,7 @@ const (
 // so that one failing host does not affect calls to the others. A host is a
 // scheme, a host name and a port.
 //
-// Hosts remembers up to 8,192 hosts that were called once, and as many that were
+// Hosts remembers about 8,192 hosts that were called once, and as many that were
 // called more often. So a scan of many hosts does not evict the busy ones. A host
 // that is idle for ten minutes is forgotten.
 //
@@ -70,7 +72,7 @@ func (h *Hosts) All() iter.Seq[HostState] {
 func (h *Hosts) snapshot() []HostState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.forgetIdle(time.Now())
+	h.trim(time.Now())
 	states := make([]HostState, 0, len(h.byHost))
 	for _, l := range []*list.List{&h.often, &h.once} {
 		for e := l.Front(); e != nil; e = e.Next() {
@@ -84,18 +86,19 @@ func (h *Hosts) lookUp(host string) *hostEntry {
 	now := time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.forgetIdle(now)
+	h.trim(now)
 
 	e, known := h.byHost[host]
 	switch {
 	case !known:
-		e = h.push(&h.once, h.newEntry(host))
+		e = h.once.PushFront(h.newEntry(host))
+		h.byHost[host] = e
 	case entryOf(e).often:
 		h.often.MoveToFront(e)
 	default:
-		h.once.Remove(e)
 		entryOf(e).often = true
-		e = h.push(&h.often, entryOf(e))
+		e = h.often.PushFront(h.once.Remove(e))
+		h.byHost[entryOf(e).Host] = e
 	}
 	entryOf(e).lastUsed = now
 	return entryOf(e)
@@ -114,45 +117,23 @@ func (h *Hosts) newEntry(host string) *hostEntry {
 	return entry
 }
 
-// push adds entry to l, and evicts the least recently used host if l is full.
-func (h *Hosts) push(l *list.List, entry *hostEntry) *list.Element {
-	if l.Len() == hostsPerList {
-		h.forgetOldest(l)
-	}
-	e := l.PushFront(entry)
-	h.byHost[entry.Host] = e
-	return e
-}
-
-func (h *Hosts) forgetIdle(now time.Time) {
+// trim forgets the hosts that are idle, or past the end of a full list.
+func (h *Hosts) trim(now time.Time) {
 	for _, l := range []*list.List{&h.often, &h.once} {
-		for l.Len() > 0 && now.Sub(entryOf(l.Back()).lastUsed) > hostIdleTime {
-			h.forgetOldest(l)
+		for l.Len() > 0 && (l.Len() > hostsPerList || now.Sub(entryOf(l.Back()).lastUsed) > hostIdleTime) {
+			delete(h.byHost, l.Remove(l.Back()).(*hostEntry).Host)
 		}
 	}
-}
-
-func (h *Hosts) forgetOldest(l *list.List) {
-	delete(h.byHost, entryOf(l.Back()).Host)
-	l.Remove(l.Back())
 }
 
 func entryOf(e *list.Element) *hostEntry { return e.Value.(*hostEntry) }
 
-// hostOf returns the same text for every way to write a host in a URL.
+// hostOf returns the same text, of a bounded length, for every way to write a host.
 func hostOf(u *url.URL) string {
-	if u == nil {
-		return "" // Base reports the mistake
+	name, port := u.Hostname(), cmp.Or(u.Port(), "80")
+	if u.Scheme == "https" {
+		port = cmp.Or(u.Port(), "443")
 	}
-	name, port := u.Host, ""
-	if i := strings.LastIndexByte(name, ':'); i >= 0 && !strings.HasSuffix(name, "]") {
-		name, port = name[:i], name[i+1:]
-	}
-	if port == "" {
-		port = "80"
-		if u.Scheme == "https" {
-			port = "443"
-		}
-	}
-	return u.Scheme + "://" + strings.ToLower(name[:min(len(name), maxHostName)]) + ":" + port[:min(len(port), len("65535")+1)]
+	name, port = strings.ToLower(name[:min(len(name), maxHostName)]), port[:min(len(port), len("65535")+1)]
+	return u.Scheme + "://" + net.JoinHostPort(name, port)
 }

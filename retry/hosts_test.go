@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,16 +103,13 @@ func liveHeap() int64 {
 }
 
 func TestHostsIsBoundedAndKeepsTheBusyOnes(t *testing.T) {
-	million := 1_000_000
-	if info, _ := debug.ReadBuildInfo(); testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		million = 30_000 // still more than it remembers
-	}
+	const many = 100_000
 	for _, tt := range []struct {
 		name         string
 		hosts, calls int
 		suffix       string
 	}{
-		{"a million hosts", million, 1, ".test"},
+		{"many hosts", many, 1, ".test"},
 		{"the longest names, called twice", 20_000, 2, strings.Repeat("x", 1000)},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

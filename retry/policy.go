@@ -29,7 +29,8 @@ const (
 // goroutine of each caller, so they must then be safe for concurrent use.
 type Policy struct {
 	// Attempts is the maximum number of attempts, including the first, so 1 turns
-	// retries off. Zero means 4. There is no setting for unlimited attempts.
+	// retries off. Zero means 4, and a [Transport] may add free ones. There is no
+	// setting for unlimited attempts.
 	Attempts int
 
 	// BaseWait is the backoff after the first failure. It doubles after each

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -57,24 +58,21 @@ func followsSuccess(method string, status int) bool {
 type connTrace struct {
 	httptrace.ClientTrace
 	asked, answered atomic.Bool
-	conns           atomic.Int32 // that it got, and may have used
-	mayResend       func() bool  // if set, asked before net/http uses another connection
+	conns           atomic.Int32 // that it got
+	onConn          func(net.Conn)
 }
 
 func traceConn(ctx context.Context) (context.Context, *connTrace) {
 	t := new(connTrace)
 	t.GetConn = func(string) { t.asked.Store(true) }
-	t.GotConn = func(httptrace.GotConnInfo) {
-		if t.conns.Add(1) > 1 && t.mayResend != nil && t.mayResend() {
-			t.conns.Store(1) // the first had no effect
+	t.GotConn = func(info httptrace.GotConnInfo) {
+		if t.conns.Add(1); t.onConn != nil {
+			t.onConn(info.Conn)
 		}
 	}
 	t.GotFirstResponseByte = func() { t.answered.Store(true) }
 	return httptrace.WithClientTrace(ctx, &t.ClientTrace), t
 }
-
-// resent reports whether net/http has tried a second connection by itself.
-func (t *connTrace) resent() bool { return t != nil && t.conns.Load() > 1 }
 
 // neverSent reports whether an attempt that ended in err provably had no effect.
 func (t *connTrace) neverSent(err error) bool {
@@ -103,7 +101,7 @@ const unprocessed = `http: server closed idle connection$|http2: client conn cou
 
 var (
 	unprocessedText = regexp.MustCompile(`^(?:` + unprocessed + `)`)
-	errReplay       = errors.New("the HTTP/2 stream was reset")
+	errReplay       = errors.New("the server ended the HTTP/2 stream")
 )
 
 // forbidReplay keeps net/http from sending req again by itself, as it does:
@@ -125,30 +123,15 @@ func (s sender) forbidReplay(req *http.Request, trace *connTrace, cancel context
 	if req.GetBody = nil; !isEmpty(req.Body) {
 		return
 	}
-	// With no body it never does. Only our own pool shows whether there was a reset.
-	resets := &s.transport.resets
-	before := resets.n.Load()
-	trace.mayResend = func() bool {
-		if trace.answered.Load() || resets.watching && resets.n.Load() == before {
-			return true
+	// With no body it never does. A refused stream stays on its connection, but a
+	// PROTOCOL_ERROR and a GOAWAY look the same from here, so both are stopped.
+	var last net.Conn
+	var wrote atomic.Bool
+	trace.WroteHeaders = func() { wrote.Store(true) }
+	trace.onConn = func(conn net.Conn) {
+		if wrote.Load() && !trace.answered.Load() && (!reflect.ValueOf(conn).Comparable() || conn != last) {
+			cancel(errReplay)
 		}
-		cancel(errReplay)
-		return false
-	}
-}
-
-// A resetCounter counts the streams of a pool that were reset with PROTOCOL_ERROR.
-type resetCounter struct {
-	watching bool
-	n        atomic.Int64
-}
-
-// watch returns the function for [http.HTTP2Config.CountError].
-func (r *resetCounter) watch() func(string) {
-	r.watching = true
-	return func(kind string) {
-		if kind == "recv_rststream_PROTOCOL_ERROR" {
-			r.n.Add(1)
-		}
+		last = conn
 	}
 }

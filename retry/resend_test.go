@@ -2,15 +2,23 @@ package retry_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/prumo/prumo/prumotest"
 	"github.com/prumo/prumo/retry"
 )
 
@@ -136,4 +144,286 @@ func TestConflictWithAnEarlierAttemptIsRetried(t *testing.T) {
 			t.Errorf("fetch() = %d, %v, want 200", status, err)
 		}
 	})
+}
+
+// HTTP/2 frames (RFC 9113, section 6), and what a scripted server does with them.
+const frameData, frameHeaders, frameReset, frameSettings, frameGoAway = 0, 1, 3, 4, 7
+
+type h2Reply func(stream uint32) []byte
+
+func frame(kind, flags byte, stream uint32, payload ...byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{0, 0, byte(len(payload)), kind, flags}, stream), payload...)
+}
+
+func h2OK(stream uint32) []byte { return frame(frameHeaders, 0x5, stream, 0x88) }
+func h2GoAway(uint32) []byte    { return frame(frameGoAway, 0, 0, make([]byte, 8)...) }
+func h2Reset(code byte) h2Reply {
+	return func(stream uint32) []byte { return frame(frameReset, 0, stream, 0, 0, 0, code) }
+}
+
+// serveFrames gives first to the first whole request, and 200 to the others.
+func serveFrames(l net.Listener, first h2Reply, requests *atomic.Int32) {
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			_, _ = conn.Write(frame(frameSettings, 0, 0))
+			_, err := io.CopyN(io.Discard, conn, 24) // the preface
+			for h := make([]byte, 9); err == nil; {
+				if _, err = io.ReadFull(conn, h); err != nil {
+					return
+				}
+				_, err = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(h)>>8))
+				if endStream := h[4]&1 != 0; endStream && (h[3] == frameData || h[3] == frameHeaders) {
+					reply := h2OK
+					if requests.Add(1) == 1 {
+						reply = first
+					}
+					_, _ = conn.Write(reply(binary.BigEndian.Uint32(h[5:])))
+				}
+			}
+		}()
+	}
+}
+
+// ownPool returns NewTransport(nil), on the world's network.
+func ownPool(w *prumotest.World, http2 bool) *retry.Transport {
+	tr := retry.NewTransport(nil)
+	pool := tr.Base.(*http.Transport)
+	pool.DialContext, pool.Proxy = w.Dial, nil
+	if http2 {
+		pool.Protocols = new(http.Protocols)
+		pool.Protocols.SetUnencryptedHTTP2(true)
+	}
+	return tr
+}
+
+func TestHTTP2SendsAPostAgainOnlyIfItWasNotProcessed(t *testing.T) {
+	const protocolError, refusedStream = 1, 7
+	for _, tt := range []struct {
+		name, body string
+		first      h2Reply
+		again      bool
+	}{
+		{"PROTOCOL_ERROR", "order", h2Reset(protocolError), false},
+		{"PROTOCOL_ERROR, no body", "", h2Reset(protocolError), false},
+		{"GOAWAY", "order", h2GoAway, true},
+		{"REFUSED_STREAM", "order", h2Reset(refusedStream), true},
+		{"REFUSED_STREAM, no body", "", h2Reset(refusedStream), true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+				var requests atomic.Int32
+				go serveFrames(w.Listen("stub.invalid"), tt.first, &requests)
+				status, err := fetch(ownPool(w, true), newRequest(t.Context(), "POST", strings.NewReader(tt.body)))
+				time.Sleep(sec)
+				if tt.again && (status != 200 || requests.Load() != 2) || !tt.again && (!errors.Is(err, retry.ErrOutcomeUnknown) || requests.Load() != 1) {
+					t.Errorf("fetch() = %d, %v after %d requests, want it sent again = %v", status, err, requests.Load(), tt.again)
+				}
+			})
+		})
+	}
+}
+
+func TestHTTP1DoesNotReplayAPostForAHeaderThatIsNoKey(t *testing.T) {
+	for _, tt := range []struct{ name, value string }{{"X-Idempotency-Key", "k1"}, {"Idempotency-Key", ""}} {
+		for _, text := range []string{"", "order"} {
+			t.Run(tt.name+" "+text, func(t *testing.T) {
+				prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+					var received [][]string
+					w.Serve("stub.invalid", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+						if r.Method == http.MethodPost {
+							received = append(received, r.Header[tt.name])
+							panic(http.ErrAbortHandler)
+						}
+					}))
+					tr := ownPool(w, false)
+					_, _ = fetch(tr, newRequest(t.Context(), "GET", nil)) // net/http replays only on a reused connection
+					req := newRequest(t.Context(), "POST", strings.NewReader(text))
+					req.Header.Set(tt.name, tt.value)
+					_, err := fetch(tr, req)
+					if !errors.Is(err, retry.ErrOutcomeUnknown) || len(received) != 1 || !slices.Equal(received[0], req.Header[tt.name]) {
+						t.Errorf("fetch() = %v, and the server got the headers %q; want an unknown outcome, and the header once", err, received)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestProxyDoesNotRetryAPostForItsClientsKey(t *testing.T) {
+	for name, fail := range map[string]func(http.ResponseWriter){
+		"a 504":                func(w http.ResponseWriter) { w.WriteHeader(http.StatusGatewayTimeout) },
+		"a dropped connection": func(http.ResponseWriter) { panic(http.ErrAbortHandler) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+				var keys []string
+				w.Serve("backend", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodPost {
+						keys = append(keys, r.Header.Get("Idempotency-Key"))
+						fail(w)
+					}
+				}))
+				proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "backend"})
+				proxy.Transport, proxy.ErrorLog = ownPool(w, false), log.New(io.Discard, "", 0)
+				for _, method := range []string{"GET", "POST"} {
+					req := httptest.NewRequestWithContext(t.Context(), method, "/", nil)
+					req.Header.Set("Idempotency-Key", "k1")
+					proxy.ServeHTTP(httptest.NewRecorder(), req)
+				}
+				if !slices.Equal(keys, []string{"k1"}) {
+					t.Errorf("the backend got the keys %q, want k1 once", keys)
+				}
+			})
+		})
+	}
+}
+
+func TestLoopAroundAClient(t *testing.T) {
+	status := func(code int, header ...string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			for _, name := range header {
+				w.Header().Set(name, "1")
+			}
+			w.WriteHeader(code)
+		}
+	}
+	drop := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	hangs := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	stalls := func(w http.ResponseWriter, r *http.Request) { _ = http.NewResponseController(w).Flush(); hangs(w, r) }
+	for _, tt := range []struct {
+		name, method  string
+		handler       http.HandlerFunc
+		clientTimeout time.Duration
+		attempts      int // of the Transport
+		want          int32
+		unknown       bool
+	}{
+		{name: "a POST loses its answer", method: "POST", handler: drop, want: 1, unknown: true},
+		{name: "a POST outlasts AttemptTimeout", method: "POST", handler: hangs, want: 1, unknown: true},
+		{name: "a POST outlasts Client.Timeout", method: "POST", handler: hangs, clientTimeout: sec, want: 1},
+		{name: "a POST's answer stalls", method: "POST", handler: stalls, want: 1, unknown: true},
+		{name: "a POST's answer outlasts Client.Timeout", method: "POST", handler: stalls, clientTimeout: sec, want: 1},
+		{name: "a POST gets a 504", method: "POST", handler: status(504), want: 1, unknown: true},
+		{name: "a POST gets a 503", method: "POST", handler: status(503), want: 1},
+		{name: "a POST gets a refusal", method: "POST", handler: status(503, "X-Request-Refused"), want: 1},
+		{name: "a POST gets a 429", method: "POST", handler: status(429), want: 4},
+		{name: "a PUT has an unknown outcome", method: "PUT", handler: status(504, "X-Outcome-Unknown"), want: 1, unknown: true},
+		{name: "a GET is dropped", method: "GET", handler: drop, want: 4},
+		{name: "a GET gets a 503", method: "GET", handler: status(503), want: 4},
+		{name: "only the outer loop retries", method: "GET", handler: status(503), attempts: 1, want: 4},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+				var received atomic.Int32
+				w.Serve("stub.invalid", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { received.Add(1); tt.handler(w, r) }))
+				client := &http.Client{Transport: &retry.Transport{Base: w.Transport(), Policy: retry.Policy{Attempts: tt.attempts}}, Timeout: tt.clientTimeout}
+				err := retry.Do(t.Context(), retry.Policy{AttemptTimeout: 5 * sec}, func(ctx context.Context) error {
+					resp, err := client.Do(newRequest(ctx, tt.method, nil))
+					if err != nil {
+						return err
+					}
+					defer resp.Body.Close()
+					_, err = io.ReadAll(resp.Body)
+					return errors.Join(err, retry.CheckResponse(resp))
+				})
+				// Client.Timeout may leave only the text of the error.
+				if received.Load() != tt.want || tt.clientTimeout == 0 && errors.Is(err, retry.ErrOutcomeUnknown) != tt.unknown {
+					t.Errorf("Do() = %v after %d requests, want %d, and an unknown outcome = %v", err, received.Load(), tt.want, tt.unknown)
+				}
+			})
+		})
+	}
+}
+
+func TestAnswerThatMayBeAboutAnEarlierAttempt(t *testing.T) {
+	const unknown = 0
+	var (
+		lost, timeout, created = reply{err: errReset}, reply{status: 504}, reply{status: 201}
+		conflict, busy         = reply{status: 409}, reply{status: 409, retryAfter: "1"}
+	)
+	for _, tt := range []struct {
+		name, method, key string
+		deadline          time.Duration
+		replies           []reply
+		want              int
+	}{
+		{"the first attempt is still running", "POST", "k", 15 * sec, slices.Concat([]reply{timeout}, slices.Repeat([]reply{busy}, 10), []reply{created}), 201},
+		{"behind a proxy's 503", "POST", "k", 15 * sec, []reply{unavailable, busy, created}, 201},
+		{"with no Retry-After", "POST", "k", 15 * sec, []reply{lost, conflict, created}, 201},
+		{"it outlasts the deadline", "POST", "k", 15 * sec, []reply{timeout, busy}, unknown},
+		{"it never ends, and there is no deadline", "POST", "k", 0, []reply{timeout, busy}, unknown},
+		{"it outlasts the attempts", "POST", "k", 15 * sec, []reply{lost, conflict}, unknown},
+		{"the server then goes down", "POST", "k", 15 * sec, []reply{lost, {err: errRefused}}, unknown},
+		{"a replay", "DELETE", "k", 15 * sec, []reply{lost, {status: 404}}, 404},
+		{"a conflict at the first attempt", "POST", "k", 15 * sec, []reply{busy, created}, 409},
+		{"a conflict after a 503", "POST", "k", 15 * sec, []reply{unavailable, conflict, created}, 409},
+		{"a conflict after an attempt that never left", "POST", "k", 15 * sec, []reply{{err: errRefused}, busy, created}, 409},
+		{"already deleted", "DELETE", "", 15 * sec, []reply{lost, {status: 404}}, unknown},
+		{"never there", "DELETE", "", 15 * sec, []reply{{err: errRefused}, {status: 404}}, 404},
+		{"already changed", "PUT", "", 15 * sec, []reply{timeout, {status: 412}}, unknown},
+		{"already created", "PUT", "", 15 * sec, []reply{{status: 502}, conflict}, unknown},
+		{"a read", "GET", "", 15 * sec, []reply{lost, {status: 412}}, 412},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				if tt.deadline > 0 {
+					ctx, cancel = context.WithTimeout(ctx, tt.deadline)
+					defer cancel()
+				}
+				s := newStub(tt.replies...)
+				req := s.request(ctx, tt.method)
+				req.Header.Set("Idempotency-Key", tt.key)
+				resp, err := (&retry.Transport{Base: s}).RoundTrip(req)
+				if tt.want == unknown && !errors.Is(err, retry.ErrOutcomeUnknown) || tt.want != unknown && (err != nil || resp.StatusCode != tt.want) {
+					t.Errorf("RoundTrip() = %v, %v after %d sends, want the status %d, or an unknown outcome for 0", resp, err, len(s.sent), tt.want)
+				}
+				s.finish(t, resp)
+			})
+		})
+	}
+}
+
+func TestConflictWithAReplayOfNetHTTPIsRetried(t *testing.T) {
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		var requests atomic.Int32
+		w.Serve("stub.invalid", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			switch requests.Add(1) {
+			case 2:
+				panic(http.ErrAbortHandler)
+			case 3:
+				w.WriteHeader(http.StatusConflict)
+			}
+		}))
+		tr := ownPool(w, false)
+		for range 2 {
+			req := newRequest(t.Context(), "POST", strings.NewReader("order"))
+			req.Header.Set("Idempotency-Key", "k1")
+			if status, err := fetch(tr, req); status != 200 {
+				t.Errorf("fetch() = %d, %v, want 200", status, err)
+			}
+		}
+	})
+}
+
+func TestCommitWithAnUnknownOutcomeIsNotRepeated(t *testing.T) {
+	for name, err := range map[string]error{
+		"08007":                sqlState("08007"),
+		"40003":                errors.Join(sqlState("40003"), context.DeadlineExceeded),
+		"08007 after a reset":  errors.Join(sqlState("08007"), errReset),
+		"marked by the caller": retry.OutcomeUnknown(errReset),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := play(err)
+			if got := retry.Do(t.Context(), retry.Policy{Sleep: noSleep}, s.op); !same(got, err) || s.calls != 1 || retry.IsTransient(err) {
+				t.Errorf("Do() = %v after %d calls, want the error after 1", got, s.calls)
+			}
+		})
+	}
 }

@@ -237,15 +237,17 @@ func (l *loop) pause(ctx context.Context) error {
 		return l.abandon(ctx, err)
 	}
 	err := l.admit(ctx)
-	if err != nil {
-		l.Budget.refund(l.paid)
+	if err != nil && l.paid {
+		l.Budget.credit(true)
 	}
 	return err
 }
 
 // abandon cancels a retry that fail has allowed.
 func (l *loop) abandon(ctx context.Context, reason error) error {
-	l.Budget.refund(l.paid)
+	if l.paid {
+		l.Budget.credit(true)
+	}
 	return l.giveUp(ctx, &Error{Reason: reason, retryAfter: cmp.Or(retryAfterOf(l.last), l.wait)})
 }
 

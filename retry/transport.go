@@ -42,6 +42,18 @@ import (
 //     retries are free, and go on until the deadline (or for Policy.MaxWait).
 //   - With no key, a 409, a 412, or a DELETE's 404 or 410 becomes that error.
 //
+// # Replicas behind a balancer
+//
+// If Policy.Attempts is zero, a request that is safe to repeat bounces: it is sent
+// again at once, up to five times, after a refusal by a shed.Gate, or after a 502 or
+// 503 that has no Retry-After and took under half of the usual latency. Those
+// attempts are free. They stop when too many calls fail in spite of them.
+//
+// After a 502, 503 or 504, the next request is the last on its connection, for up to
+// one request in twenty. When a host has been silent for half a second and for four
+// times its usual latency, the next request first closes Base's idle connections,
+// and retires an HTTP/2 connection. Calls in progress are never cut off.
+//
 // # Timeouts
 //
 // Policy.AttemptTimeout limits the wait for the response headers. If it is zero
@@ -99,7 +111,6 @@ type Transport struct {
 	hosts    Hosts // used if Hosts is nil
 	poolOnce sync.Once
 	pool     http.RoundTripper // used if Base is nil
-	resets   resetCounter
 }
 
 // NewTransport returns the zero Transport with Base, Hosts and TimeoutHeader filled
@@ -169,9 +180,6 @@ func (t *Transport) makePool() {
 	pool.HTTP2 = cmp.Or(pool.HTTP2, new(http.HTTP2Config))
 	// gRPC servers hang up on a client that pings more often than this.
 	pool.HTTP2.SendPingTimeout = cmp.Or(pool.HTTP2.SendPingTimeout, 5*time.Minute)
-	if pool.HTTP2.CountError == nil {
-		pool.HTTP2.CountError = t.resets.watch()
-	}
 	t.pool = pool
 }
 

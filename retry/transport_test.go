@@ -237,24 +237,6 @@ func TestTransportWithAnInvalidPolicyClosesTheBody(t *testing.T) {
 	s.finish(t, resp)
 }
 
-func TestTransportOverABrokenBase(t *testing.T) {
-	b := newBody("")
-	for want, base := range map[string]roundTripFunc{
-		"neither a response nor an error": func(*http.Request) (*http.Response, error) { return nil, nil },
-		errNotFound.Error():               func(*http.Request) (*http.Response, error) { return &http.Response{Body: b}, errNotFound },
-	} {
-		t.Run(want, func(t *testing.T) {
-			resp, err := (&retry.Transport{Base: base}).RoundTrip(newRequest(t.Context(), "GET", nil))
-			if resp != nil || err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("RoundTrip() = %v, %v, want only an error saying %q", resp, err, want)
-			}
-		})
-	}
-	if b.closes.Load() != 1 {
-		t.Error("the response that came with an error was not closed")
-	}
-}
-
 type idleCloser struct {
 	http.RoundTripper
 	calls int

@@ -25,9 +25,9 @@ type watchdog struct {
 	upload   *upload // nil if there is no body
 	download download
 
-	mu             sync.Mutex
-	timer          *time.Timer
-	stopped, fired bool
+	mu      sync.Mutex
+	timer   *time.Timer
+	stopped bool
 }
 
 // newWatchdog returns a watchdog, and the context that it cancels. unsafe says that
@@ -41,18 +41,20 @@ func newWatchdog(ctx context.Context, limit time.Duration, unsafe bool) (context
 // watchdog's context. A nil watchdog only sends.
 func (w *watchdog) roundTrip(base http.RoundTripper, req *http.Request, u *upload) (resp *http.Response, err error) {
 	if w == nil {
-		return roundTrip(base, req)
+		return base.RoundTrip(req)
 	}
-	w.upload = u
-	w.timer = time.AfterFunc(w.limit, w.fire)
+	w.mu.Lock()
+	w.upload, w.timer = u, time.AfterFunc(w.limit, w.fire)
+	w.mu.Unlock()
 	defer func() { // deferred so that a panic in base leaves nothing behind
 		if !w.stop() {
 			closeResponse(resp) // too late: its context is cancelled
 			resp, err = nil, timeoutError{w.limit}
+			w.download.cancel(err)
 		}
 		w.download.attach(resp)
 	}()
-	return roundTrip(base, req)
+	return base.RoundTrip(req)
 }
 
 // restart begins the wait again, with extra time for the given number of bytes
@@ -64,29 +66,25 @@ func (w *watchdog) restart(buffered int64) {
 	extra := time.Duration(min(buffered, maxBuffered)/bufferBlock) * min(w.limit/2, maxTimePerBlock)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.stopped && !w.fired {
+	if !w.stopped {
 		w.timer.Reset(w.limit + min(extra, unlimited-w.limit))
 	}
 }
 
 func (w *watchdog) fire() {
-	w.mu.Lock()
-	w.fired = w.fired || !w.stopped
-	fired := w.fired
-	w.mu.Unlock()
-	if fired {
+	if w.stop() {
 		w.download.cancel(timeoutError{w.limit})
 		w.upload.close() // even when cancelled, net/http waits for a Read of the body to return
 	}
 }
 
-// stop ends the watch, and reports whether it did so in time.
-func (w *watchdog) stop() bool {
+// stop ends the watch, and reports whether it was the first to do so.
+func (w *watchdog) stop() (first bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.stopped = true
+	first, w.stopped = !w.stopped, true
 	w.timer.Stop()
-	return !w.fired
+	return first
 }
 
 // timeoutError replaces the error of a request that a watchdog cancelled. That

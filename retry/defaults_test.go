@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"sync"
@@ -248,6 +249,79 @@ func TestNewTransportFitsItsWaitsToTheDeadline(t *testing.T) {
 				defer cancel()
 				if status, _ := fetch(tr, newRequest(ctx, "GET", nil)); status != 503 || !slices.Equal(waits, tt.want) {
 					t.Errorf("status %d after waits of %v, want 503 after %v", status, waits, tt.want)
+				}
+			})
+		})
+	}
+}
+
+func TestZeroTransportIsTheRecommendedOne(t *testing.T) {
+	attemptsOf := func(build func(http.RoundTripper) *retry.Transport) (attempts int64) {
+		synctest.Test(t, func(*testing.T) {
+			var refused atomic.Int64
+			tr := build(downBetween(0, time.Hour, &refused))
+			tr.Policy.Jitter = jitter(1)
+			offer(tr, 199, 10*sec, sec)
+			attempts = refused.Load()
+		})
+		return attempts
+	}
+	zero := attemptsOf(func(base http.RoundTripper) *retry.Transport { return &retry.Transport{Base: base} })
+	if want := attemptsOf(retry.NewTransport); zero != want || zero > 400 {
+		t.Errorf("2,000 calls to a dead host made %d attempts, want %d as with NewTransport, and 400 at most", zero, want)
+	}
+}
+
+func TestBudgetAndBreakerOfThePolicyAreUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := retry.NewTransport(newStub(reply{err: errRefused}))
+		tr.Policy.Budget = retry.NewBudget(0, 1)
+		_, err := fetch(tr, newRequest(t.Context(), "GET", nil))
+		gaveUp(t, err, 2, retry.ErrBudget)
+
+		tr.Policy.Breaker = almostOpen(t)
+		_, err = fetch(tr, newRequest(t.Context(), "GET", nil))
+		gaveUp(t, err, 1, retry.ErrOpen)
+	})
+}
+
+func TestOnlyDefaultWaitsShrinkToFitADeadline(t *testing.T) {
+	for _, tt := range []struct {
+		name     string
+		policy   retry.Policy
+		attempts int
+	}{
+		{"the zero Policy", retry.Policy{}, 4},
+		{"that of NewTransport", retry.NewTransport(nil).Policy, 4},
+		{"a BaseWait", retry.Policy{BaseWait: 70 * ms}, 1},
+		{"a Backoff", retry.Policy{Backoff: func(int) time.Duration { return 70 * ms }}, 1},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), 60*ms)
+				defer cancel()
+				tt.policy.Jitter = jitter(1)
+				gaveUp(t, retry.Do(ctx, tt.policy, failWith(errRefused)), tt.attempts)
+			})
+		})
+	}
+}
+
+func TestForwardedTimeoutIsNeverLongerThanTheTimeLeft(t *testing.T) {
+	for asked, want := range map[string]string{"300": "300", "60000": "1000", "soon": "1000", "-5": "1000"} {
+		t.Run(asked, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), sec)
+				defer cancel()
+				req := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://a.test/", nil)
+				req.Header.Set("X-Request-Timeout-Ms", asked)
+				var got []string
+				_, _ = fetch(&retry.Transport{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+					got = req.Header.Values("X-Request-Timeout-Ms")
+					return alwaysOK(req)
+				})}, req)
+				if !slices.Equal(got, []string{want}) {
+					t.Errorf("the header is %q, want %s", got, want)
 				}
 			})
 		})
