@@ -19,14 +19,13 @@ import (
 	"github.com/prumo/prumo/pedidos/memoria"
 )
 
-// A demo is the world around the service of [Example]: its environment, its
-// dependencies, and a caller.
+// A demo is the world around the service of [Example]: its dependencies, and a caller.
 type demo struct {
-	ctx      context.Context // ends when the caller has finished
-	env      map[string]string
-	warnings slog.Handler // prints Warn and Error lines
-	listener net.Listener
-	orders   *pedidos.Servico
+	ctx          context.Context // ends when the caller has finished
+	inventoryURL string
+	logger       *slog.Logger // prints Warn and Error lines
+	listener     net.Listener
+	orders       *pedidos.Servico
 }
 
 func startDemo() *demo {
@@ -37,11 +36,11 @@ func startDemo() *demo {
 	ctx, stop := context.WithCancel(context.Background())
 	inventory, notifier := httptest.NewServer(inventoryHandler()), new(memoria.Notificador)
 	d := &demo{
-		ctx:      ctx,
-		env:      map[string]string{"INVENTORY_URL": inventory.URL, "LINGER": "0s"},
-		warnings: slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: dropVaryingAttrs}),
-		listener: listener,
-		orders:   pedidos.NovoServico(new(memoria.Repositorio), notifier),
+		ctx:          ctx,
+		inventoryURL: inventory.URL,
+		logger:       slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: dropVaryingAttrs})),
+		listener:     listener,
+		orders:       pedidos.NovoServico(new(memoria.Repositorio), notifier),
 	}
 
 	go func() {

@@ -11,69 +11,36 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"time"
 
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
-	"github.com/prumo/prumo/shed"
 )
 
-func newProxy(backend *url.URL, transport http.RoundTripper, logger *slog.Logger) http.Handler {
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID, Rules: []errmap.Rule{badGateway}}
-	return &httputil.ReverseProxy{
-		Transport: transport,
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(backend)
-			for _, name := range []string{"X-Request-Id", "X-Request-Timeout-Ms", "Traceparent", "Tracestate"} {
-				r.Out.Header.Del(name) // the transport adds the gateway's own values
-			}
-		},
+func newGateway(backend *url.URL, logger *slog.Logger) *prumo.Service {
+	app := &prumo.Service{Logger: logger}
+	proxyErrors := &errmap.Mapper{Logger: logger, RequestID: logctx.ID, Rules: []errmap.Rule{badGateway}}
+	proxy := &httputil.ReverseProxy{
+		Transport: app.Client(nil).Transport,
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(backend) },
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			mapper.Write(w, r, fmt.Errorf("proxy to %s: %w", backend.Host, err))
+			proxyErrors.Write(w, r, fmt.Errorf("proxy to %s: %w", backend.Host, err))
 		},
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
+	app.Mount("/orders/", prumo.Route{}, proxy)
+	app.Mount("PUT /files/", prumo.Route{Stream: true, MaxBody: 1 << 20}, proxy)
+	app.Mount("GET /events", prumo.Route{Stream: true}, proxy)
+	return app
 }
 
 // badGateway gives 502 for the errors of a proxy that would otherwise be a 500.
 func badGateway(err error) (errmap.Response, bool) {
 	_, gaveUp := errors.AsType[*retry.Error](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	return errmap.Response{Status: http.StatusBadGateway}, !gaveUp && !tooLarge
-}
-
-// cancelOnStop cancels a request when the server begins to stop.
-func cancelOnStop(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		go func() {
-			select {
-			case <-serve.Stopping(ctx):
-				cancel()
-			case <-ctx.Done():
-			}
-		}()
-		next.ServeHTTP(w, r.WithContext(ctx))
-	})
-}
-
-func newGateway(backend *url.URL, logger *slog.Logger) http.Handler {
-	transport := retry.NewTransport(nil)
-	transport.Base = &logctx.Transport{Base: transport.Base}
-	proxy := newProxy(backend, transport, logger)
-
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID}
-	deadline := serve.Deadline{Timeout: 5 * time.Second, Distrust: true}
-	gate := &shed.Gate{Refuse: mapper.Write}
-	mux := http.NewServeMux()
-	mux.Handle("/orders/", deadline.Wrap(gate.Wrap(proxy)))
-	mux.Handle("PUT /files/", http.MaxBytesHandler(proxy, 1<<20))
-	mux.Handle("GET /events", cancelOnStop(proxy))
-	mux.Handle("GET /readyz", serve.Ready())
-	return logctx.Middleware{Logger: logger, Distrust: true}.Wrap(mapper.Recover(mapper.Mux(mux)))
+	ended := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return errmap.Response{Status: http.StatusBadGateway}, !gaveUp && !tooLarge && !ended
 }
 
 // A public gateway in front of a backend that drops every connection.

@@ -2,43 +2,26 @@ package prumo_test
 
 import (
 	"log"
-	"log/slog"
 	"net/http"
 	"net/url"
-	"time"
 
-	"github.com/prumo/prumo/config"
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
-	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/pedidos"
-	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
-	"github.com/prumo/prumo/shed"
 )
 
-// The recommended set-up: an order service that calls an inventory service.
+// An order service that calls an inventory service.
 func Example() {
-	demo := startDemo() // in a program: signal.NotifyContext, the real environment and Server.Addr
-	cfg, err := config.Load[struct {
-		Inventory string        `env:"INVENTORY_URL,required"`
-		Timeout   time.Duration `env:"TIMEOUT" envDefault:"5s"`
-		Linger    time.Duration `env:"LINGER" envDefault:"5s"`
-	}](config.WithEnv(demo.env))
-	if err != nil {
-		log.Fatal(err)
-	}
-	logger := slog.New(logctx.NewHandler(demo.warnings, nil))
-
-	transport := retry.NewTransport(nil)
-	transport.Base = &logctx.Transport{Base: transport.Base}
-	client := &http.Client{Transport: transport}
-
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID, Rules: []errmap.Rule{
+	demo := startDemo() // a program sets Addr, and calls app.Main
+	app := &prumo.Service{Listener: demo.listener, Linger: -1, Logger: demo.logger}
+	app.Errors.Rules = []errmap.Rule{
 		errmap.Is(pedidos.ErrDuplicado, errmap.Response{Status: 409, Message: "pedido já registrado"}),
-	}}
-	createOrder := func(_ http.ResponseWriter, r *http.Request) error {
+	}
+
+	client := app.Client(nil)
+	app.Handle("POST /orders/{id}", func(_ http.ResponseWriter, r *http.Request) error {
 		id := r.PathValue("id")
-		req, err := http.NewRequestWithContext(r.Context(), http.MethodPut, cfg.Inventory+"/reserve?order="+url.QueryEscape(id), nil)
+		req, err := http.NewRequestWithContext(r.Context(), http.MethodPut, demo.inventoryURL+"/reserve?order="+url.QueryEscape(id), nil)
 		if err != nil {
 			return err
 		}
@@ -50,17 +33,10 @@ func Example() {
 		if err := errmap.ReadProblem(resp); err != nil {
 			return errmap.Relay(err, 409, 422) // our caller may see these two
 		}
-		return demo.orders.Registrar(r.Context(), pedidos.Pedido{ID: id, Cliente: "ana", Total: 5000}) // not idempotent, so not retried
-	}
+		return demo.orders.Registrar(r.Context(), pedidos.Pedido{ID: id, Cliente: "ana", Total: 5000})
+	})
 
-	deadline := serve.Deadline{Timeout: cfg.Timeout}
-	gate := &shed.Gate{Refuse: mapper.Write} // one for each class of work; streams go outside both
-	mux := http.NewServeMux()
-	mux.Handle("POST /orders/{id}", deadline.Wrap(gate.Wrap(mapper.Handler(createOrder))))
-	mux.Handle("GET /readyz", serve.Ready())
-
-	srv := &http.Server{Handler: logctx.Middleware{Logger: logger}.Wrap(mapper.Recover(mux))}
-	if err := serve.Run(demo.ctx, srv, &serve.Options{Listener: demo.listener, Linger: cfg.Linger, Logger: logger}); err != nil {
+	if err := app.Run(demo.ctx); err != nil {
 		log.Fatal(err)
 	}
 	// Output:

@@ -1,17 +1,13 @@
 package prumo_test
 
 import (
-	"context"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
-
-	"github.com/prumo/prumo/serve"
 )
 
 // gatewayTo returns the handler of [Example_gateway], in front of backend.
@@ -28,9 +24,10 @@ func gatewayTo(t *testing.T, backend http.HandlerFunc) http.Handler {
 
 func TestGatewayDoesNotForwardAClientsOwnValue(t *testing.T) {
 	for name, value := range map[string]string{
-		"X-Request-Id":         "forged",
+		"X-Request-Id":         "not valid",
+		"X-Request-Priority":   "high",
 		"X-Request-Timeout-Ms": "60000",
-		"Traceparent":          "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
+		"Traceparent":          "not valid",
 	} {
 		t.Run(name, func(t *testing.T) {
 			gateway := gatewayTo(t, func(w http.ResponseWriter, r *http.Request) {
@@ -51,32 +48,5 @@ func TestGatewayAnswers413ForALargeUpload(t *testing.T) {
 	gateway.ServeHTTP(w, httptest.NewRequest(http.MethodPut, "/files/f1", strings.NewReader(strings.Repeat("x", 2<<20))))
 	if w.Code != http.StatusRequestEntityTooLarge {
 		t.Errorf("status = %d, want 413", w.Code)
-	}
-}
-
-func TestProxiedStreamDoesNotUseUpGrace(t *testing.T) {
-	gateway := gatewayTo(t, func(w http.ResponseWriter, r *http.Request) {
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
-	})
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	stopped := make(chan error, 1)
-	go func() {
-		stopped <- serve.Run(ctx, &http.Server{Handler: gateway}, &serve.Options{Listener: listener, Logger: slog.New(slog.DiscardHandler)})
-	}()
-
-	resp, err := http.Get("http://" + listener.Addr().String() + "/events")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer resp.Body.Close()
-	stop()
-	if err := <-stopped; err != nil {
-		t.Errorf("Run() = %v, want nil", err)
 	}
 }

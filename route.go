@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prumo/prumo/serve"
@@ -169,10 +168,3 @@ func (s *Service) Gates() []*shed.Gate {
 	}
 	return gates
 }
-
-func isProbe(r *http.Request) bool {
-	return r.URL.Path == readyPath && (r.Method == http.MethodGet || r.Method == http.MethodHead)
-}
-
-// isProbePattern reports whether a pattern that matched a probe was written for it.
-func isProbePattern(pattern string) bool { return strings.HasSuffix(pattern, readyPath) }

@@ -17,6 +17,9 @@ import (
 	"github.com/prumo/prumo/serve"
 )
 
+// spare is the time that a stop allows beyond a timeout, for its answer.
+const spare = 5 * time.Second
+
 // Main runs the service until SIGTERM or Ctrl-C. Ctrl-C skips the linger, and a
 // second signal ends the process at once. If [Service.Run] fails, Main logs the
 // error and exits with status 1.
@@ -50,7 +53,7 @@ func (s *Service) Main() {
 //  1. answers 503 at /readyz, and keeps serving for Linger;
 //  2. stops accepting connections, and finishes the requests that it accepted,
 //     for up to 20 seconds, or the longest timeout and 5 seconds if that is more;
-//  3. cancels the tasks, and waits up to 10 seconds, or Timeout if that is more.
+//  3. cancels the tasks, and waits for them, for up to Timeout and 5 seconds.
 //
 // It returns nil if all of that went well. A Service runs only once.
 func (s *Service) Run(ctx context.Context) error {
@@ -60,7 +63,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	s.once.Do(s.start)
 	linger, longest := max(cmp.Or(s.Linger, defaultLinger), 0), s.longestTimeout()
-	grace := max(20*time.Second, longest+5*time.Second)
+	grace := max(20*time.Second, longest+spare)
 	s.logSettings(ctx, linger, grace)
 
 	ctx, stop := context.WithCancelCause(ctx)
@@ -77,7 +80,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	err = serve.Run(ctx, srv, &serve.Options{Listener: public, Linger: linger, Grace: grace, Logger: s.logger})
 	stop(nil)
-	err = errors.Join(err, stopTasks(max(defaultTimeout, s.timeout())), stopAdmin())
+	err = errors.Join(err, stopTasks(s.timeout()+spare), stopAdmin())
 	if shared := s.sharedTransport(); shared != nil {
 		shared.CloseIdleConnections()
 	}

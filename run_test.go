@@ -88,7 +88,7 @@ func TestATaskThatIgnoresItsContextIsNamed(t *testing.T) {
 		app.Go("deaf", func(context.Context) error { time.Sleep(time.Minute); return nil })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := app.Run(ctx); err == nil || !strings.Contains(err.Error(), `"deaf"`) || w.Now() > 12*time.Second {
+		if err := app.Run(ctx); err == nil || !strings.Contains(err.Error(), `"deaf"`) || w.Now() > 17*time.Second {
 			t.Errorf("got %v at %v", err, w.Now())
 		}
 	})

@@ -3,9 +3,11 @@ package prumo
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,12 +45,12 @@ type Service struct {
 	Errors errmap.Mapper
 
 	// AccessLog gives requests their ids and their access lines. Its Logger is
-	// filled in, and its Quiet defaults to the readiness probe.
+	// filled in, and its Quiet defaults to the probes.
 	AccessLog logctx.Middleware
 
 	// Middleware, if not nil, wraps each route, and the answer to a request that
 	// has no route. It runs under the deadline and before Tenant, so it is the
-	// place for authentication. The built-in readiness probe does not pass through it.
+	// place for authentication. The built-in probes do not pass through it.
 	Middleware func(http.Handler) http.Handler
 
 	// Tenant, if not nil, says who is calling. Tenants share an overloaded route
@@ -58,7 +60,9 @@ type Service struct {
 	// Trust says whose priority and tenant headers to believe. Nil means nobody's.
 	Trust func(*http.Request) bool
 
-	// Ready has the checks of GET /readyz. See [serve.Ready].
+	// Ready has the checks of GET /readyz, each of which may take Timeout. See
+	// [serve.Ready]. That probe and GET /healthz, which always answers 200, are built
+	// in unless the service has a route for their path.
 	Ready []func(context.Context) error
 
 	// Server, if not nil, has the settings of the HTTP server, such as TLSConfig.
@@ -93,7 +97,6 @@ const (
 	defaultAddr    = ":8080"
 	defaultTimeout = 10 * time.Second
 	defaultLinger  = 5 * time.Second
-	readyPath      = "/readyz"
 )
 
 // ServeHTTP answers a request as a running service does. Use it in tests, or to
@@ -125,18 +128,34 @@ func (s *Service) start() {
 		rt.protected = s.protect(rt)
 	}
 	unrouted := serve.Deadline{Timeout: s.timeout()}.Wrap(s.admit(Route{MaxBody: defaultMaxBody}, s.Errors.Mux(&s.mux)))
-	s.ready = serve.Ready(s.Ready...)
+	s.ready = serve.Deadline{Timeout: s.timeout(), Distrust: true}.Wrap(serve.Ready(s.Ready...))
 
 	s.handler = access.Wrap(s.Errors.Recover(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, pattern := s.mux.Handler(r); {
-		case isProbe(r) && !isProbePattern(pattern):
-			s.ready.ServeHTTP(w, r)
+		case isProbe(r) && !strings.HasSuffix(pattern, r.URL.Path):
+			s.probe(w, r)
 		case pattern == "":
 			unrouted.ServeHTTP(w, r)
 		default:
 			s.mux.ServeHTTP(w, r)
 		}
 	})))
+}
+
+const livePath, readyPath = "/healthz", "/readyz"
+
+func isProbe(r *http.Request) bool {
+	return (r.URL.Path == livePath || r.URL.Path == readyPath) && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+}
+
+// probe has no gate: taking a busy replica out of service would overload the others.
+func (s *Service) probe(w http.ResponseWriter, r *http.Request) {
+	r.Pattern = "GET " + r.URL.Path
+	if r.URL.Path == readyPath {
+		s.ready.ServeHTTP(w, r)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
 }
 
 func (s *Service) timeout() time.Duration { return cmp.Or(s.Timeout, defaultTimeout) }

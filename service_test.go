@@ -186,7 +186,7 @@ func TestMiddlewareRunsUnderTheDeadlineAndBeforeTenant(t *testing.T) {
 	}
 	app.Handle("GET /orders/{id}", succeed)
 
-	for path, want := range map[string]int{"/orders/1?user=ana": 200, "/orders/1": 401, "/nowhere": 401, "/readyz": 200} {
+	for path, want := range map[string]int{"/orders/1?user=ana": 200, "/orders/1": 401, "/nowhere": 401, "/readyz": 200, "/healthz": 200} {
 		if got := answer(app, get(path)).Code; got != want {
 			t.Errorf("%s: got %d, want %d", path, got, want)
 		}
@@ -195,7 +195,7 @@ func TestMiddlewareRunsUnderTheDeadlineAndBeforeTenant(t *testing.T) {
 		t.Errorf("Tenant saw %q, want ana alone", tenants)
 	}
 	if lines := log.lines("request"); len(lines) != 3 {
-		t.Errorf("got %d access lines, want one for each request but the probe", len(lines))
+		t.Errorf("got %d access lines, want one for each request but the probes", len(lines))
 	}
 }
 

@@ -1,9 +1,10 @@
-// Package stackbench measures the whole recommended set-up, server and client,
-// beside bare net/http: on loopback, with a handler that does nothing.
+// Package stackbench measures a prumo.Service beside the same ids, deadline and
+// access line written by hand, and beside bare net/http: on loopback, with a
+// handler that does nothing.
 //
-//	go test ./bench/stackbench -run '^$' -bench Stack -benchtime 20s
+//	go test ./bench/stackbench -run '^$' -bench . -benchtime 10s
 //
-// The metric "of-bare" is a set-up's requests a second over those of bare
-// net/http. BenchmarkParts gives the same figure for each part alone, and
-// BenchmarkByHand for the same headers, timeout and log line with no library.
+// The metrics "of-by-hand" and "of-bare" are the Service's requests a second over
+// those of the other two. BenchmarkServer gives all three the same plain client.
+// BenchmarkServerAndClient also calls through Service.Client.
 package stackbench

@@ -13,49 +13,46 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/logctx"
-	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
-	"github.com/prumo/prumo/shed"
 )
 
-// A setup is a choice of parts. The zero value is bare net/http.
-type setup struct {
-	run, deadline, gate, errmap, logctx, client bool
+type setup string
 
-	byHand byHand
-}
-
-var recommended = setup{run: true, deadline: true, gate: true, errmap: true, logctx: true, client: true}
+const (
+	bare             setup = "bare"
+	byHand           setup = "by hand"
+	service          setup = "service"
+	serviceAndClient setup = "service and client"
+)
 
 const timeout = time.Second
 
-// handler writes its access lines as JSON, to a writer that costs nothing.
-func (s setup) handler() http.Handler {
-	logger := slog.New(logctx.NewHandler(slog.NewJSONHandler(io.Discard, nil), nil))
-	mapper := &errmap.Mapper{Logger: logger, RequestID: logctx.ID}
+// newService writes its access lines as JSON, to a writer that costs nothing.
+func newService() *prumo.Service {
+	app := &prumo.Service{Timeout: timeout, Linger: -1, Logger: slog.New(slog.NewJSONHandler(io.Discard, nil))}
+	app.Handle("/orders", func(http.ResponseWriter, *http.Request) error { return nil })
+	return app
+}
 
-	var h http.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	if s.errmap {
-		h = mapper.Handler(func(http.ResponseWriter, *http.Request) error { return nil })
-	}
-	if s.gate {
-		h = (&shed.Gate{Refuse: mapper.Write}).Wrap(h)
-	}
-	if s.deadline {
-		h = serve.Deadline{Timeout: timeout}.Wrap(h)
+// serve runs until the test ends.
+func (s setup) serve(tb testing.TB, ln net.Listener) {
+	if s == service || s == serviceAndClient {
+		app := newService()
+		app.Listener = ln
+		if err := app.Run(tb.Context()); err != nil {
+			tb.Error(err)
+		}
+		return
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/orders", h)
-	h = mux
-	if s.errmap {
-		h = mapper.Recover(h)
+	mux.HandleFunc("/orders", func(http.ResponseWriter, *http.Request) {})
+	srv := &http.Server{Handler: mux}
+	if s == byHand {
+		srv.Handler = wrapByHand(mux)
 	}
-	if s.logctx {
-		h = logctx.Middleware{Logger: logger}.Wrap(h)
-	}
-	return s.byHand.wrap(h)
+	context.AfterFunc(tb.Context(), func() { srv.Close() })
+	_ = srv.Serve(ln)
 }
 
 // start returns a function that makes one call.
@@ -64,21 +61,13 @@ func (s setup) start(tb testing.TB, l load) func() {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	srv := &http.Server{Handler: s.handler()}
 	var serving sync.WaitGroup
-	serving.Go(func() {
-		if !s.run {
-			context.AfterFunc(tb.Context(), func() { srv.Close() })
-			_ = srv.Serve(ln)
-		} else if err := serve.Run(tb.Context(), srv, &serve.Options{Listener: ln, Logger: slog.New(slog.DiscardHandler)}); err != nil {
-			tb.Error(err)
-		}
-	})
+	serving.Go(func() { s.serve(tb, ln) })
 
 	pool := &http.Transport{MaxIdleConnsPerHost: l.callers} // the same for every set-up
 	client := &http.Client{Transport: pool}
-	if s.client {
-		client.Transport = retry.NewTransport(&logctx.Transport{Base: pool})
+	if s == serviceAndClient {
+		client = new(prumo.Service).Client(pool)
 	}
 	tb.Cleanup(func() {
 		pool.CloseIdleConnections()
@@ -91,18 +80,17 @@ func (s setup) start(tb testing.TB, l load) func() {
 		ctx, cancel := context.WithTimeout(parent, timeout)
 		defer cancel()
 		req, _ := http.NewRequestWithContext(ctx, l.method, url, l.newBody())
-		s.byHand.addHeaders(req)
+		if s == byHand || s == service {
+			addHeadersByHand(req)
+		}
 		resp, err := client.Do(req)
 		if err != nil {
 			tb.Error(err)
 			return
 		}
 		defer resp.Body.Close()
-		if s.client {
-			err = errmap.ReadProblem(resp)
-		}
-		if err != nil || resp.StatusCode != http.StatusOK {
-			tb.Errorf("got %d, error %v; want 200", resp.StatusCode, err)
+		if resp.StatusCode != http.StatusOK {
+			tb.Errorf("got %d, want 200", resp.StatusCode)
 		}
 	}
 }
@@ -147,64 +135,41 @@ func (c *cost) addRound(l load, call func()) {
 	c.allocs += after.Mallocs - before.Mallocs
 }
 
-// compare gives short rounds to s and to bare net/http in turn, so that a change
-// in the machine's pace falls on both alike.
-func compare(b *testing.B, s setup, l load) {
-	callBare, call := setup{}.start(b, l), s.start(b, l)
-	new(cost).addRound(l, callBare) // opens the connections
-	new(cost).addRound(l, call)
-
-	var bare, ours cost
+// compare gives short rounds to each set-up in turn, so that a change in the
+// machine's pace falls on all alike.
+func compare(b *testing.B, ours setup, l load) {
+	setups := []setup{bare, byHand, ours}
+	calls, costs := map[setup]func(){}, map[setup]*cost{}
+	for _, s := range setups {
+		calls[s], costs[s] = s.start(b, l), new(cost)
+		new(cost).addRound(l, calls[s]) // opens the connections
+	}
 	for b.Loop() {
-		bare.addRound(l, callBare)
-		ours.addRound(l, call)
+		for _, s := range setups {
+			costs[s].addRound(l, calls[s])
+		}
 	}
-	calls := float64(b.N * callsPerRound)
+	n, seconds := float64(b.N*callsPerRound), costs[ours].time.Seconds()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(calls/bare.time.Seconds(), "bare-req/s")
-	b.ReportMetric(calls/ours.time.Seconds(), "req/s")
-	b.ReportMetric(bare.time.Seconds()/ours.time.Seconds(), "of-bare")
-	b.ReportMetric((float64(ours.allocs)-float64(bare.allocs))/calls, "more-allocs/req")
+	b.ReportMetric(n/seconds, "req/s")
+	b.ReportMetric(costs[bare].time.Seconds()/seconds, "of-bare")
+	b.ReportMetric(costs[byHand].time.Seconds()/seconds, "of-by-hand")
+	b.ReportMetric((float64(costs[ours].allocs)-float64(costs[byHand].allocs))/n, "more-allocs/req")
 }
 
-var (
-	oneCaller = load{callers: 1, method: http.MethodGet}
-	gets      = load{callers: 16, method: http.MethodGet}
-	posts     = load{callers: 16, method: http.MethodPost, body: `{"item":"book","count":1}`}
-)
+var posts = load{callers: 16, method: http.MethodPost, body: `{"item":"book","count":1}`}
 
-func BenchmarkStack(b *testing.B) {
-	b.Run("GET/callers=1", func(b *testing.B) { compare(b, recommended, oneCaller) })
-	b.Run("GET/callers=16", func(b *testing.B) { compare(b, recommended, gets) })
-	b.Run("POST/callers=16", func(b *testing.B) { compare(b, recommended, posts) })
+func compareLoads(b *testing.B, s setup) {
+	b.Run("GET/callers=1", func(b *testing.B) { compare(b, s, load{callers: 1, method: http.MethodGet}) })
+	b.Run("GET/callers=16", func(b *testing.B) { compare(b, s, load{callers: 16, method: http.MethodGet}) })
+	b.Run("POST/callers=16", func(b *testing.B) { compare(b, s, posts) })
 }
 
-func BenchmarkParts(b *testing.B) {
-	for _, part := range []struct {
-		name string
-		setup
-	}{
-		{"none", setup{}}, // shows the noise
-		{"serve.Run", setup{run: true}},
-		{"serve.Deadline", setup{deadline: true}},
-		{"shed", setup{gate: true}},
-		{"errmap", setup{errmap: true}},
-		{"logctx", setup{logctx: true}},
-		{"client", setup{client: true}},
-	} {
-		b.Run(part.name, func(b *testing.B) { compare(b, part.setup, gets) })
-	}
-}
-
-// BenchmarkByHand shows what the same work costs with no library at all.
-func BenchmarkByHand(b *testing.B) {
-	b.Run("headers", func(b *testing.B) { compare(b, setup{byHand: headers}, gets) })
-	b.Run("headers+timeout", func(b *testing.B) { compare(b, setup{byHand: headersAndTimeout}, gets) })
-	b.Run("headers+timeout+log", func(b *testing.B) { compare(b, setup{byHand: headersTimeoutAndLog}, gets) })
-}
+func BenchmarkServer(b *testing.B)          { compareLoads(b, service) }
+func BenchmarkServerAndClient(b *testing.B) { compareLoads(b, serviceAndClient) }
 
 func TestEachSetupAnswers(t *testing.T) {
-	for name, s := range map[string]setup{"bare": {}, "by hand": {byHand: headersTimeoutAndLog}, "recommended": recommended} {
-		t.Run(name, func(t *testing.T) { s.start(t, posts)() })
+	for _, s := range []setup{bare, byHand, service, serviceAndClient} {
+		t.Run(string(s), func(t *testing.T) { s.start(t, posts)() })
 	}
 }
