@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/errtree"
+	"github.com/prumo/prumo/internal/public"
 	"github.com/prumo/prumo/internal/redact"
 	"github.com/prumo/prumo/internal/response"
 	"github.com/prumo/prumo/internal/upstream"
@@ -80,6 +81,8 @@ func (m *Mapper) logRequest(c call, out outcome) {
 		} else if m.joinsOtherFailure(out.err, isRefusal) {
 			m.log(c, out, min(out.level(), slog.LevelWarn), failed)
 		}
+	case isQuiet(out.err):
+		c.record.Mark(response.Expected)
 	case allowed > 0:
 		m.log(c, out, slog.LevelWarn, failed, slog.Duration("allowed", allowed))
 	case out.level() == slog.LevelError && isUnavailable(out.err) && !m.joinsOtherFailure(out.err, isUnavailable):
@@ -99,6 +102,11 @@ func (m *Mapper) logRequest(c call, out outcome) {
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[response.Refusal](err)
 	return ok
+}
+
+func isQuiet(err error) bool {
+	e, ok := err.(*public.Error) //nolint:errorlint // wrapped, it is part of another failure
+	return ok && e.Quiet
 }
 
 // isUnavailable reports whether err says that another service is overloaded or down.

@@ -11,16 +11,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prumo/prumo/internal/public"
 	"github.com/prumo/prumo/internal/response"
+)
+
+// The answers of [Ready] other than 200. Inside errmap's Recover they are problem
+// documents, which a rule can change. Elsewhere they are plain text.
+var (
+	ErrStopping error = &public.Error{Status: http.StatusServiceUnavailable, Code: "stopping", Message: "stopping", Wait: time.Second, Quiet: true}
+	ErrNotReady error = &public.Error{Status: http.StatusServiceUnavailable, Code: "not_ready", Message: "not ready", Wait: time.Second, Quiet: true}
 )
 
 // Ready returns a handler for readiness probes. It answers 200 if every check
 // returns nil. It answers 503 once [Run] has begun to stop, or if a check returns
-// an error, panics or takes more than a second.
+// an error, panics or runs out of time. A check has a second, or until the probe's
+// deadline if that is later.
 //
-// The checks run concurrently, and their context ends after that second. A probe
-// that arrives while a check is running shares the result of that call, so a
-// slow check is never called twice at once.
+// The checks run concurrently. A probe that arrives while a check is running shares
+// the result of that call, so a slow check is never called twice at once.
 //
 // The response never contains a check's error. When a check begins to fail, its
 // error is logged to [Options.Logger] at Warn.
@@ -37,23 +45,29 @@ func Ready(checks ...func(context.Context) error) http.Handler {
 		}
 		h[i] = &check{number: i + 1, run: f}
 	}
-	return h
+	return response.Wrap(h.serve)
 }
 
 type readiness []*check
 
-func (h readiness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h readiness) serve(w *response.Writer, r *http.Request) {
 	ctx := r.Context()
 	w.Header().Set("Cache-Control", "no-store")
 	switch passed := !isStopping(ctx) && h.pass(ctx); {
 	case isStopping(ctx):
-		response.From(ctx).Mark(response.Expected)
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		w.Mark(response.Expected)
+		unready(w, r, ErrStopping)
 	case !passed:
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		unready(w, r, ErrNotReady)
 	default:
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = io.WriteString(w, "ready\n")
+	}
+}
+
+func unready(w *response.Writer, r *http.Request, err error) {
+	if !w.Answer(r, err) {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
 }
 
@@ -80,9 +94,7 @@ func (h readiness) pass(ctx context.Context) bool {
 	return true
 }
 
-const checkTimeout = time.Second
-
-var errCheckTimeout = fmt.Errorf("the check took over %v: %w", checkTimeout, context.DeadlineExceeded)
+const minCheckTime = time.Second
 
 // A check is one function of [Ready].
 type check struct {
@@ -106,14 +118,16 @@ func (c *check) join(probe context.Context) *checkCall {
 	defer c.mu.Unlock()
 	if c.current == nil {
 		c.current = &checkCall{done: make(chan struct{})}
-		go c.complete(context.WithoutCancel(probe), c.current) // it outlives a probe that leaves
+		go c.complete(probe, c.current)
 	}
 	return c.current
 }
 
 // complete runs the check, and gives call its result.
-func (c *check) complete(ctx context.Context, call *checkCall) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+func (c *check) complete(probe context.Context, call *checkCall) {
+	deadline, _ := probe.Deadline()
+	timeout := max(time.Until(deadline), minCheckTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(probe), timeout) // it outlives a probe that leaves
 	defer cancel()
 	if conn := connOf(ctx); conn != nil {
 		defer context.AfterFunc(conn.server.stopping, cancel)()
@@ -127,7 +141,7 @@ func (c *check) complete(ctx context.Context, call *checkCall) {
 		call.passed = err == nil
 		defer close(call.done) // last, so that a probe's next request starts a new call
 	case <-ctx.Done():
-		c.logChange(ctx, errCheckTimeout)
+		c.logChange(ctx, fmt.Errorf("the check took over %v: %w", timeout.Round(time.Millisecond), context.DeadlineExceeded))
 		close(call.done) // until the check returns, new probes get this failure
 		<-result         //nolint:errcheck // the result is too late
 	}

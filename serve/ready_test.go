@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/serve"
 )
@@ -170,6 +171,41 @@ func TestProbesDuringAStopLogNoError(t *testing.T) {
 		r.get("/").want(t, 503, "stopping\n")
 		if got := log.String(); !strings.Contains(got, "level=WARN") || strings.Contains(got, "shed") {
 			t.Errorf("log:\n%s\nwant an access line at Warn that does not report an overload", got)
+		}
+	})
+}
+
+func TestACheckHasUntilTheProbesDeadlineOrASecond(t *testing.T) {
+	for timeout, want := range map[time.Duration]time.Duration{time.Millisecond: time.Second, time.Minute: time.Minute} {
+		t.Run(timeout.String(), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				began, had := time.Now(), make(chan time.Duration, 1)
+				ready := serve.Ready(func(ctx context.Context) error { <-ctx.Done(); had <- time.Since(began); return ctx.Err() })
+				startInMemory(t, serve.Deadline{Timeout: timeout}.Wrap(ready), serve.Options{}).get("/").want(t, 503, "not ready\n")
+				if got := <-had; got != want {
+					t.Errorf("the check had %v, want %v", got, want)
+				}
+			})
+		})
+	}
+}
+
+func TestReadyInsideRecoverAnswersWithProblemsAndLogsNoError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log logBuffer
+		mapper := &errmap.Mapper{Logger: log.logger(), Rules: []errmap.Rule{
+			errmap.Is(serve.ErrStopping, errmap.Response{Status: 503, Code: "closing_down"}),
+		}}
+		h := logctx.Middleware{Logger: log.logger()}.Wrap(mapper.Recover(serve.Ready(takes(0, errors.New("loading")))))
+		r := startInMemory(t, h, serve.Options{Linger: time.Second})
+		for _, code := range []string{"not_ready", "closing_down"} {
+			if a := r.get("/"); a.status != 503 || !strings.Contains(a.body, `"code":"`+code) {
+				t.Errorf("got %d %s, want a 503 with the code %s", a.status, a.body, code)
+			}
+			r.stop()
+		}
+		if strings.Contains(log.String(), "level=ERROR") {
+			t.Errorf("log:\n%s\nwant no Error", &log)
 		}
 	})
 }

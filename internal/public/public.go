@@ -10,6 +10,7 @@ type Error struct {
 	Code    string
 	Message string
 	Wait    time.Duration // for Retry-After, if positive
+	Quiet   bool          // the error is a routine answer, and gets no log line of its own
 }
 
 func (e *Error) Error() string { return e.Message }

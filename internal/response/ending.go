@@ -32,6 +32,15 @@ func (w *Writer) Serve(next http.Handler, r *http.Request) {
 // plain text.
 func (w *Writer) AnswerWith(f func(http.ResponseWriter, *http.Request, error)) { w.answer = f }
 
+// Answer passes err to the function of [Writer.AnswerWith], and reports whether
+// there is one.
+func (w *Writer) Answer(r *http.Request, err error) bool {
+	if w.answer != nil {
+		w.answer(w, r, err)
+	}
+	return w.answer != nil
+}
+
 // Settle makes sure that work which was abandoned does not look like a success.
 // It is called when a handler has returned. If the request ended early and nothing
 // was written, it answers with the reason's status. If the body stopped when the
