@@ -52,7 +52,7 @@ func (cs *callers) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := http.ReadResponse(c.reader, req)
 	for err == nil && resp.StatusCode < http.StatusOK {
-		resp, err = http.ReadResponse(c.reader, req) //nolint:bodyclose // a 1xx has no body
+		resp, err = http.ReadResponse(c.reader, req)
 	}
 	if err != nil {
 		c.Close()

@@ -42,14 +42,14 @@ func wantOpError(t *testing.T, what string, err, want error) {
 func TestAConnectionDeliversEveryByteAndHalfCloses(t *testing.T) {
 	withConnection(t, func(t *testing.T, w *prumotest.World, client, server net.Conn) {
 		sent := make([]byte, 3<<20)
-		rand.NewChaCha8([32]byte{byte(w.Seed())}).Read(sent)
+		_, _ = rand.NewChaCha8([32]byte{byte(w.Seed())}).Read(sent)
 		go func() {
-			client.Write(sent)
-			client.(interface{ CloseWrite() error }).CloseWrite()
+			_, _ = client.Write(sent)
+			_ = client.(interface{ CloseWrite() error }).CloseWrite()
 		}()
 		go func() {
 			all, _ := io.ReadAll(server)
-			server.Write(all)
+			_, _ = server.Write(all)
 			server.Close()
 		}()
 		if got, err := io.ReadAll(client); err != nil || !bytes.Equal(got, sent) {
@@ -60,8 +60,8 @@ func TestAConnectionDeliversEveryByteAndHalfCloses(t *testing.T) {
 
 func TestAWriteWaitsForAReaderUntilItsDeadline(t *testing.T) {
 	withConnection(t, func(t *testing.T, w *prumotest.World, _, server net.Conn) {
-		server.SetWriteDeadline(time.Now().Add(second))
-		w.At(500*ms, func() { server.SetWriteDeadline(time.Now().Add(2 * second)) })
+		_ = server.SetWriteDeadline(time.Now().Add(second))
+		w.At(500*ms, func() { _ = server.SetWriteDeadline(time.Now().Add(2 * second)) })
 		n, err := server.Write(make([]byte, 1<<20))
 		wantOpError(t, "Write", err, os.ErrDeadlineExceeded)
 		if n != 256<<10 || w.Now() != 2500*ms {
@@ -76,14 +76,14 @@ func TestHowAReadEnds(t *testing.T) {
 		act  func(w *prumotest.World, client, server net.Conn)
 		want error
 	}{
-		{"deadline", func(_ *prumotest.World, c, _ net.Conn) { c.SetDeadline(time.Now()) }, os.ErrDeadlineExceeded},
+		{"deadline", func(_ *prumotest.World, c, _ net.Conn) { _ = c.SetDeadline(time.Now()) }, os.ErrDeadlineExceeded},
 		{"own close", func(_ *prumotest.World, c, _ net.Conn) { c.Close() }, net.ErrClosed},
-		{"close with data unread", func(_ *prumotest.World, c, s net.Conn) { c.Write([]byte("x")); s.Close() }, syscall.ECONNRESET},
+		{"close with data unread", func(_ *prumotest.World, c, s net.Conn) { _, _ = c.Write([]byte("x")); s.Close() }, syscall.ECONNRESET},
 		{"down", func(w *prumotest.World, _, _ net.Conn) { w.Host("stock").Inject(prumotest.Down(), 0, forever) }, syscall.ECONNRESET},
 		{"close of a silent connection", func(w *prumotest.World, c, s net.Conn) {
 			w.Host("stock").Inject(prumotest.Silence(), 0, forever)
 			s.Close()
-			c.SetReadDeadline(time.Now().Add(time.Hour))
+			_ = c.SetReadDeadline(time.Now().Add(time.Hour))
 		}, os.ErrDeadlineExceeded},
 	}
 	for _, tt := range tests {
@@ -113,7 +113,7 @@ func TestNames(t *testing.T) {
 		w.Serve("Stock", text("api"))
 		w.Serve("stock:9090", text("admin"))
 		l := w.Listen("other")
-		go http.Serve(l, text("other"))
+		go func() { _ = http.Serve(l, text("other")) }()
 		for url, want := range map[string]string{"http://stock": "api", "https://STOCK:8443": "api", "http://stock:9090": "admin", "http://" + l.Addr().String(): "other"} {
 			if got, err := get(t.Context(), w.Client(), url); got != want {
 				t.Errorf("%s gave %q, %v, want %q", url, got, err, want)
@@ -130,7 +130,7 @@ func TestLargeBodiesCountAsOneAttempt(t *testing.T) {
 	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
 		echo := w.Serve("echo", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			w.Write(body)
+			_, _ = w.Write(body)
 		}))
 		w.Serve("refuses", http.NotFoundHandler())
 		body := strings.Repeat("\x01", 2<<20)

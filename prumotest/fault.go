@@ -149,6 +149,14 @@ func (t *target) Inject(f Fault, from, to time.Duration) {
 	}
 }
 
+// clear ends the faults for the calls that arrive from now on.
+func (t *target) clear() {
+	t.world.mu.Lock()
+	defer t.world.mu.Unlock()
+	t.faults = nil
+	t.world.note(t.world.Now(), t.name+" is healthy")
+}
+
 func (t *target) mustAllow(f Fault) {
 	if t.port && f.kind == silence {
 		panic("prumotest: Silence does not apply to a port, which has no connections: use Hang, with a Share")

@@ -84,8 +84,8 @@ const (
 	Overload Question = "ten times the load"
 
 	// Stopping ends the service's context while requests are in progress. They must
-	// succeed, Run must return within 30 s, and no goroutine may be left, in this
-	// experiment or any other.
+	// succeed, work that is only in memory must be done, and Run must return within
+	// 30 s. No goroutine may be left, in this experiment or any other.
 	Stopping Question = "the service stops under load"
 )
 

@@ -43,15 +43,19 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.flaw == "one id for all" {
 		id = "the-shop-1234"
 	}
+	if body, _ := io.ReadAll(r.Body); s.flaw == "the order and the time in place of an id" {
+		id = string(body) + time.Now().UTC().Format(time.RFC3339Nano)
+	}
 	if s.flaw != "id not in the response" {
 		w.Header().Set("Correlation", id)
 	}
-	io.Copy(io.Discard, r.Body)
 	status, err := s.create(r, id)
 	switch {
 	case err == nil:
 		w.WriteHeader(status)
 		return
+	case s.flaw == "panics":
+		panic(http.ErrAbortHandler)
 	case s.flaw == "id not in the log":
 		fmt.Fprintln(s.env.Log, "failed:", err)
 	case s.flaw != "no log":
@@ -68,7 +72,7 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *shop) create(r *http.Request, id string) (int, error) {
-	if s.broken.Load() || s.flaw == "refusals add up" && s.refusals.Load() > 100 && len(s.slots) == 0 {
+	if s.broken.Load() || s.flaw == "refusals add up" && s.refusals.Load() > 250 && len(s.slots) == 0 {
 		return 503, errors.New("off")
 	}
 	if s.flaw != "no limit" {
@@ -131,7 +135,9 @@ func (s *shop) work(parent context.Context, id, key string) error {
 	}
 	err := s.charge(ctx, id, key)
 	for i := 0; err != nil && ctx.Err() == nil && (s.flaw == "three attempts" && i < 2 || s.flaw == "retries until the deadline"); i++ {
-		time.Sleep(20 * ms << i)
+		if s.flaw == "three attempts" {
+			time.Sleep(20 * ms << i)
+		}
 		err = s.charge(ctx, id, key)
 	}
 	if err != nil {
@@ -189,7 +195,7 @@ func (s *shop) charge(ctx context.Context, id, key string) error {
 func leakSender(result chan<- error, f func() error) { result <- f() }
 
 func leakTicker() {
-	for range time.Tick(time.Minute) { //nolint:revive // it only has to stay
+	for range time.Tick(time.Minute) {
 	}
 }
 
@@ -201,10 +207,10 @@ func (s *shop) run(ctx context.Context, l net.Listener) error {
 	case "leaves a ticker":
 		go leakTicker()
 	case "does not wait for Shutdown":
-		context.AfterFunc(ctx, func() { server.Shutdown(context.Background()) })
+		context.AfterFunc(ctx, func() { _ = server.Shutdown(context.Background()) })
 		return server.Serve(l)
 	}
-	go server.Serve(l)
+	go func() { _ = server.Serve(l) }()
 	<-ctx.Done()
 	switch s.flaw {
 	case "lingers, then closes":
@@ -260,7 +266,7 @@ func allBut(asked ...prumotest.Question) []prumotest.Question {
 func TestReviewFindsEachFlawAndNoOther(t *testing.T) {
 	const noID = "no id joins the response, the log and the outgoing calls"
 	showsIn := map[string][]prumotest.Question{
-		"no timeout": {prumotest.Outages}, "a success hides the failure": {prumotest.Outages},
+		"no timeout": {prumotest.Outages, prumotest.Failures}, "a success hides the failure": {prumotest.Outages},
 		"a retry storm": {prumotest.Outages}, "no recovery": {prumotest.Outages},
 		"the effect happens twice": {prumotest.Repeats},
 		noID:                       {prumotest.Failures}, "internal text in the body": {prumotest.Failures},
@@ -287,6 +293,8 @@ func TestReviewFindsEachFlawAndNoOther(t *testing.T) {
 		{"id not sent on", noID},
 		{"one id for all", noID},
 		{"no log", noID},
+		{"the order and the time in place of an id", noID},
+		{"panics", noID},
 		{"quotes the error", "internal text in the body"},
 		{"quotes only timeouts", "internal text in the body"},
 		{"no limit", "goodput collapses"},
@@ -328,7 +336,11 @@ func TestReviewFindsEachFlawAndNoOther(t *testing.T) {
 }
 
 func TestReviewPassesASoundServiceOnTheStandardLibrary(t *testing.T) {
-	for _, z := range append(sizes, size{slots: 32, timeout: 5 * second}) {
+	all := append(slices.Clone(sizes), size{slots: 32, timeout: 5 * second})
+	if !*thorough {
+		all = all[:2]
+	}
+	for _, z := range all {
 		t.Run(fmt.Sprint(z), func(t *testing.T) {
 			t.Parallel()
 			wantSound(t, shopWith("", z))
@@ -367,7 +379,7 @@ func TestASuccessIsRightWithoutAnOptionalOrBackgroundDependency(t *testing.T) {
 				quick, cancel := context.WithTimeout(r.Context(), 100*ms)
 				defer cancel()
 				_ = cache.Call(quick)
-				go audit.Call(ctx)
+				go func() { _ = audit.Call(ctx) }()
 			})
 		},
 		Request: postOrder, Skip: []prumotest.Question{prumotest.Overload},
@@ -377,4 +389,29 @@ func TestASuccessIsRightWithoutAnOptionalOrBackgroundDependency(t *testing.T) {
 	}
 	subject.Optional = []string{"cache"}
 	prumotest.Review(t, subject)
+}
+
+func TestWorkInTheBackgroundMustEndBeforeRunReturns(t *testing.T) {
+	for waits, want := range map[bool][]string{true: nil, false: {"accepted requests are lost"}} {
+		t.Run(fmt.Sprint("waits ", waits), func(t *testing.T) {
+			got := flawsIn(prumotest.Examine(t, prumotest.Subject{
+				Request: postOrder, Skip: allBut(prumotest.Stopping),
+				Run: func(ctx context.Context, env *prumotest.Env, l net.Listener) error {
+					var background sync.WaitGroup
+					if waits {
+						defer background.Wait()
+					}
+					server := &http.Server{Handler: effectful(func() {
+						background.Go(func() { _ = env.Port("mail").Do(context.Background(), func() error { return nil }) })
+					})}
+					go func() { _ = server.Serve(l) }()
+					<-ctx.Done()
+					return server.Shutdown(context.Background())
+				},
+			}))
+			if !cmp.Equal(got, want) {
+				t.Errorf("flaws = %q, want %q", got, want)
+			}
+		})
+	}
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/prumotest"
 )
 
 func TestReviewPassesASoundServiceOnPrumo(t *testing.T) {
-	all := []size{{}, {timeout: second, callers: 2 * second, rate: 40}, {timeout: 30 * second, callers: 5 * second, rate: 3}}
+	all := []size{{timeout: second, callers: 2 * second}, {}, {timeout: second, callers: 2 * second, rate: 40}, {timeout: 30 * second, callers: 5 * second, rate: 3}}
 	if !*thorough {
 		all = all[:1]
 	}
@@ -27,19 +28,23 @@ func TestReviewPassesASoundServiceOnPrumo(t *testing.T) {
 					env.Serve("payments", nil)
 					app := &prumo.Service{Listener: l, Logger: env.Logger, Timeout: z.timeout}
 					client := app.Client(env.Transport())
-					app.Handle("POST /orders", func(_ http.ResponseWriter, r *http.Request) error {
+					keys := idempotency.New(idempotency.NewMemory(), func(*http.Request) string { return "ana" })
+					app.Handle("POST /orders", keys.Handler(func(_ http.ResponseWriter, r *http.Request) error {
 						req, err := http.NewRequestWithContext(r.Context(), http.MethodPost, "http://payments/charges", nil)
 						if err != nil {
 							return err
 						}
-						req.Header.Set("Idempotency-Key", r.Header.Get("Idempotency-Key"))
+						req.Header.Set("Idempotency-Key", idempotency.DeriveKey(r.Context(), "charge"))
 						resp, err := client.Do(req)
 						if err != nil {
 							return err
 						}
 						defer resp.Body.Close()
-						return errmap.ReadProblem(resp)
-					})
+						if err := errmap.ReadProblem(resp); err != nil {
+							return err
+						}
+						return env.Port("orders").Do(r.Context(), func() error { return nil })
+					}))
 					app.Go("sweeper", func(ctx context.Context) error {
 						for ctx.Err() == nil {
 							time.Sleep(second)

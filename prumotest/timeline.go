@@ -47,7 +47,7 @@ func (w *World) Timeline() string {
 	for _, t := range targets {
 		fmt.Fprintf(table, "→%s\t", t.name)
 	}
-	step := (last/time.Second/maxRows + 1) * time.Second
+	step := last.Truncate(maxRows*time.Second)/maxRows + time.Second
 	for from := time.Duration(0); from <= last; from += step {
 		row, p99 := calls.Between(from, from+step), "-"
 		if len(row) > 0 {

@@ -62,7 +62,7 @@ var mistakes = map[string]mistake{
 		defer l.Close()
 		underLoad(t, func(http.ResponseWriter, *http.Request) {
 			if c, err := net.Dial("tcp", l.Addr().String()); err == nil {
-				c.Read(make([]byte, 1)) // @read
+				_, _ = c.Read(make([]byte, 1)) // @read
 			}
 		})
 	}, []string{"a real socket or pipe:\n.*@read", "World.Dial"}},
@@ -74,7 +74,7 @@ var mistakes = map[string]mistake{
 		}
 		defer l.Close()
 		underLoad(t, func(http.ResponseWriter, *http.Request) {
-			http.Get("http://" + l.Addr().String()) // @get
+			_, _ = http.Get("http://" + l.Addr().String()) // @get
 		})
 	}, []string{"a real socket", "@get"}},
 
@@ -94,7 +94,7 @@ var mistakes = map[string]mistake{
 	"endless call": {func(t *testing.T) {
 		prumotest.Run(t, func(_ *testing.T, w *prumotest.World) {
 			w.Port("database").Inject(prumotest.Hang(), 0, forever)
-			w.Port("database").Call(context.Background()) // @endless
+			_ = w.Port("database").Call(context.Background()) // @endless
 		})
 	}, []string{"will never happen:\n.*@endless"}},
 
@@ -144,7 +144,7 @@ func TestAMistakeFailsTheTestWithItsCause(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
 		cmd.Env = append(os.Environ(), variable+"="+name)
 		outputs[name] = sync.OnceValues(cmd.CombinedOutput)
-		go outputs[name]()
+		go func(run func() ([]byte, error)) { _, _ = run() }(outputs[name])
 	}
 	for name, m := range mistakes {
 		t.Run(name, func(t *testing.T) {

@@ -27,10 +27,11 @@ const (
 // A World is a network of hosts, with a virtual clock. Its methods are safe for
 // concurrent use by the goroutines that the test starts.
 type World struct {
-	t     *testing.T
-	seed  uint64
-	began time.Time
-	ctx   context.Context // ends with the world
+	t        *testing.T
+	seed     uint64
+	windDown time.Duration
+	began    time.Time
+	ctx      context.Context // ends with the world
 
 	progress  atomic.Uint64 // grows as the world runs, for the watchdog
 	abandoned atomic.Bool   // the watchdog has failed the test
@@ -95,12 +96,13 @@ func defaultSeed(t *testing.T) uint64 {
 
 func newWorld(seed uint64) *World {
 	return &World{
-		seed:  seed,
-		never: make(chan struct{}),
-		hosts: map[string]*Host{},
-		ports: map[string]*Port{},
-		byIP:  map[string]*Replica{},
-		links: map[*link]struct{}{},
+		seed:     seed,
+		windDown: windDown,
+		never:    make(chan struct{}),
+		hosts:    map[string]*Host{},
+		ports:    map[string]*Port{},
+		byIP:     map[string]*Replica{},
+		links:    map[*link]struct{}{},
 	}
 }
 
@@ -134,7 +136,7 @@ func (w *World) run(t *testing.T, test func(*testing.T, *World)) ending {
 				w.haltIfAbandoned()
 				cancel()
 				w.disconnect()
-				time.Sleep(windDown)
+				time.Sleep(w.windDown)
 				finished.Store(true)
 				failed.Store(t.Failed())
 			})
@@ -154,6 +156,9 @@ func (w *World) haltIfAbandoned() {
 func (w *World) disconnect() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	for _, t := range w.targets {
+		t.faults = nil // or a loop that retries a port would not end
+	}
 	for _, r := range w.byIP {
 		r.listener.close()
 	}

@@ -52,7 +52,7 @@ func get(ctx context.Context, client *http.Client, url string) (string, error) {
 }
 
 func text(s string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, s) }
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s) }
 }
 
 // A dependency is something that takes faults, with a load that calls it.
@@ -232,7 +232,7 @@ func TestAServiceThatRunsItself(t *testing.T) {
 	errStopped := errors.New("stopped")
 	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
 		abrupt := w.Start("abrupt", func(ctx context.Context, l net.Listener) error {
-			go http.Serve(l, effectful(func() { time.Sleep(second) }))
+			go func() { _ = http.Serve(l, effectful(func() { time.Sleep(second) })) }()
 			<-ctx.Done()
 			return errStopped
 		})

@@ -19,11 +19,16 @@ const (
 	// reviewed is the host name of the service under review.
 	reviewed = "(service)"
 
-	// longestWait is the time after which a request is taken to have no timeout.
-	longestWait = time.Minute
-
 	// recoveryTime leaves room for a circuit breaker that stays open for a minute.
 	recoveryTime = 90 * time.Second
+
+	// stormAttempts for each request are a storm beyond doubt.
+	stormAttempts = 50
+
+	// settle is how long work in the background has to end.
+	settle = 30 * time.Second
+
+	noneAwaited = "the sample request waits for no dependency: make them with Env.Serve and Env.Port"
 
 	keyHeader = "Idempotency-Key"
 )
@@ -65,6 +70,9 @@ func (r *review) experiment(what string, f func(*experiment)) {
 	r.t.Helper()
 	w := newWorld(r.seed)
 	w.spy = new(spy)
+	if r.leak != nil {
+		w.windDown = time.Second // a ticker that is left would make each experiment slow
+	}
 	known := len(r.findings)
 	end := w.run(r.t, func(t *testing.T, w *World) {
 		e := &experiment{review: r, t: t, Env: &Env{World: w, Log: w.spy, Logger: slog.New(slog.NewJSONHandler(w.spy, nil))}}
@@ -135,7 +143,7 @@ func (r *review) survey() {
 			d.perCall = float64(e.target(*d).Attempts(from, to)) / float64(len(calls))
 			time.Sleep(time.Second)
 			e.inject(*d, Freeze(), r.usualTime*3/2+pause)
-			x := e.send(e.next(), longestWait)
+			x := e.send(e.next())
 			d.awaited = d.perCall > 0 && (x.err != nil || x.took > r.usualTime*3/2+pause/2)
 			time.Sleep(r.usualTime + pause)
 		}
@@ -146,6 +154,9 @@ func (r *review) survey() {
 func (r *review) awaited() []dependency {
 	return slices.DeleteFunc(slices.Clone(r.dependencies), func(d dependency) bool { return !d.awaited })
 }
+
+// patience is the time after which a request is taken to have no timeout.
+func (r *review) patience() time.Duration { return max(time.Minute, r.Timeout) }
 
 // timeFor returns how long the usual load takes to make n calls.
 func (r *review) timeFor(n float64) time.Duration {
@@ -174,6 +185,34 @@ func (e *experiment) inject(d dependency, f Fault, length time.Duration) (end ti
 	end = later(e.Now(), length)
 	e.target(d).Inject(f, e.Now(), end)
 	return end
+}
+
+// slowDown makes a request spend a fifth of a second in its dependencies.
+func (e *experiment) slowDown(ds []dependency) {
+	for _, d := range ds {
+		if !d.opaque {
+			e.inject(d, Slow(time.Duration(float64(200*time.Millisecond)/max(d.perCall, 1)/float64(len(ds)))), Forever)
+		}
+	}
+}
+
+// fail injects a fault that the service may answer with retries. A loop that hardly
+// waits would take minutes of CPU time, so the fault ends early if one shows.
+// stormed reports whether it did.
+func (e *experiment) fail(d dependency, f Fault, length time.Duration) (stormed func() bool) {
+	t, from, used := e.target(d), e.Now(), e.samples.Load()
+	end := e.inject(d, f, length)
+	var lifted atomic.Bool
+	go func() {
+		for e.Now() < end && e.sleepUntil(e.ctx, e.Now()+100*time.Millisecond) == nil {
+			if requests := e.samples.Load() - used + 1; float64(t.Attempts(from, Forever)) > stormAttempts*max(d.perCall, 1)*float64(requests) {
+				lifted.Store(true)
+				t.clear()
+				return
+			}
+		}
+	}()
+	return lifted.Load
 }
 
 // next returns the number of a sample that has not been used.
@@ -216,9 +255,13 @@ type exchange struct {
 }
 
 // send sends sample n on a new connection.
-func (e *experiment) send(n int, timeout time.Duration) (x exchange) {
-	start := e.Now()
-	defer func() { x.took = e.Now() - start }()
+func (e *experiment) send(n int) (x exchange) {
+	start, timeout := e.Now(), e.review.patience()
+	defer func() {
+		if x.took = e.Now() - start; x.took >= timeout {
+			x.err = context.DeadlineExceeded
+		}
+	}()
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	transport := &callers{world: e.World}
@@ -236,7 +279,7 @@ func (e *experiment) send(n int, timeout time.Duration) (x exchange) {
 }
 
 func (e *experiment) mustWork() exchange {
-	x := e.send(e.next(), longestWait)
+	x := e.send(e.next())
 	if x.err != nil {
 		e.t.Fatalf("prumotest: the sample request must succeed while nothing is wrong, but it got %v: %s\n"+
 			"Check Subject.Request, and that the service uses the Env's client and has all its dependencies.\nThe log:\n%s",
