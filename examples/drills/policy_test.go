@@ -57,7 +57,7 @@ func TestStartDoesNotRetryAWrongPassword(t *testing.T) {
 
 func TestCallsToADeadWebhookStayBounded(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, db *database) {
-		const orders, workers, breakerFailures, cooldown = 300, 64, 5, 2 * time.Second
+		const orders, workers, probesPerSecond = 300, 64, 8
 		hook := newWebhook(t)
 		hook.misbehave(respondingWith(http.StatusInternalServerError))
 		s := start(t, environment(db, hook))
@@ -66,17 +66,18 @@ func TestCallsToADeadWebhookStayBounded(t *testing.T) {
 			ids = append(ids, fmt.Sprint("p", i))
 			s.want(http.StatusCreated, s.post(ids[i]))
 		}
-		// Without the breaker, every job would call before any is snoozed.
-		eventually(t, "jobs to be snoozed", func() bool {
+		eventually(t, "the breaker to postpone jobs", func() bool {
 			return db.count("river_job WHERE metadata ->> 'snoozes' IS NOT NULL") > 0
 		})
 
-		calls := hook.received()
-		probes := int(time.Since(calls[0].at) / cooldown)
-		if limit := breakerFailures + workers + probes; len(calls) > limit {
-			t.Errorf("%d calls for %d orders, want at most %d", len(calls), orders, limit)
+		// Without the breaker, every job would call in these seconds.
+		before, began := len(hook.received()), time.Now()
+		time.Sleep(5 * time.Second)
+		calls := len(hook.received()) - before
+		if limit := workers + int(probesPerSecond*time.Since(began).Seconds()); calls > limit {
+			t.Errorf("%d calls for %d orders, want at most %d", calls, orders, limit)
 		}
-		t.Logf("%d calls for %d orders in %v", len(calls), orders, time.Since(calls[0].at).Round(time.Second))
+		t.Logf("%d calls for %d orders before the breaker opened, and then %d in 5s", before, orders, calls)
 
 		hook.misbehave(nil)
 		back := time.Now()

@@ -1,97 +1,116 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/prumo/prumo/prumotest"
+	"github.com/prumo/prumo/retry"
 )
 
-// call reports whether the breaker allowed a call, which then has the result.
-func (b *breaker) call(recipient string, healthy bool) bool {
-	done, ok := b.allow(recipient)
-	if ok {
-		done(healthy)
-	}
-	return ok
+// A receiver fails, with fault, the messages whose text contains "bad".
+type receiver struct {
+	fault          http.HandlerFunc
+	calls, running atomic.Int32
 }
 
-func TestFailingRecipientsDoNotBlockAHealthyOne(t *testing.T) {
-	for _, recipients := range []int{1, 3, trialCalls} {
-		t.Run(fmt.Sprint(recipients, " failing"), func(t *testing.T) {
-			b := newBreaker()
-			for i := range 1000 {
-				b.call(fmt.Sprint("bad", i%recipients), false)
-			}
-			if !b.call("good", true) {
-				t.Error("the call for a healthy recipient was refused")
+func (h *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.calls.Add(1)
+	h.running.Add(1)
+	defer h.running.Add(-1)
+	time.Sleep(5 * time.Millisecond)
+	if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "bad") {
+		h.fault(w, r)
+	}
+}
+
+// underBacklog returns a Webhook to which 64 workers keep sending bad messages.
+func underBacklog(t *testing.T, world *prumotest.World, h *receiver, timeout time.Duration, recipients int) (_ *Webhook, stop func()) {
+	world.Serve("hook", h)
+	w := New(url.URL{Scheme: "http", Host: "hook"}, timeout)
+	w.transport.Base = world.Transport()
+	var stopped atomic.Bool
+	var n atomic.Int32
+	var workers sync.WaitGroup
+	for range 64 {
+		workers.Go(func() {
+			for !stopped.Load() {
+				_ = w.Send(t.Context(), "k", fmt.Sprint(int(n.Add(1))%recipients), "bad")
+				time.Sleep(500 * time.Millisecond)
 			}
 		})
+		time.Sleep(7 * time.Millisecond)
+	}
+	return w, func() {
+		stopped.Store(true)
+		workers.Wait()
 	}
 }
 
-func TestCallsToADeadWebhookDoNotGrowWithTheRecipients(t *testing.T) {
-	for _, recipients := range []int{1, 20, 2 * maxFailingRecipients} {
-		t.Run(fmt.Sprint(recipients, " recipients"), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				const outage = time.Minute
-				b, calls := newBreaker(), 0
-				for i := range int(outage / time.Millisecond) {
-					if b.call(fmt.Sprint(i%recipients), false) {
-						calls++
-					}
-					time.Sleep(time.Millisecond)
-				}
-				probes := int(outage / breakerCooldown)
-				if least, most := probes*3/4, breakerFailures+trialCalls+probes; calls < least || calls > most {
-					t.Errorf("%d calls, want %d to %d", calls, least, most)
+func answering(status int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
+}
+
+func hanging(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+func TestCallsToADeadWebhookDoNotGrowWithTheBacklog(t *testing.T) {
+	for _, tt := range []struct {
+		name       string
+		fault      http.HandlerFunc
+		recipients int
+		opens      bool
+	}{
+		{"500 for one recipient", answering(500), 1, true},
+		{"500 for many", answering(500), 20_000, true},
+		{"401", answering(401), 20, true},
+		{"302", answering(302), 20_000, true},
+		{"a hang", hanging, 20_000, true},
+		{"422 is only about the message", answering(422), 1, false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, world *prumotest.World) {
+				h := &receiver{fault: tt.fault}
+				_, stop := underBacklog(t, world, h, 2*time.Second, tt.recipients)
+				defer stop()
+				time.Sleep(10 * time.Second)
+				h.calls.Store(0)
+				time.Sleep(10 * time.Second)
+				if calls := h.calls.Load(); calls == 0 || (calls <= 40) != tt.opens {
+					t.Errorf("%d calls in 10s, want only probes = %t", calls, tt.opens)
 				}
 			})
 		})
 	}
 }
 
-func TestRecipientWithFewerFailuresGetsTheProbe(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := newBreaker()
-		b.call("unlucky", false)
-		for range breakerFailures {
-			b.call("bad", false)
-		}
-		for !b.call("unlucky", true) {
-			time.Sleep(10 * time.Millisecond)
-			if b.call("bad", false) {
-				t.Fatal("the recipient that always fails took the probe")
-			}
-		}
-	})
-}
-
-func TestHangingRecipientGetsHalfOfTheWorkers(t *testing.T) {
-	b := newBreaker()
-	b.call("hangs", false)
-	var inFlight []func(bool)
-	for range 2 * maxFailingCalls {
-		if done, ok := b.allow("hangs"); ok {
-			inFlight = append(inFlight, done)
-		}
-	}
-	if len(inFlight) != maxFailingCalls {
-		t.Fatalf("%d calls in flight, want %d", len(inFlight), maxFailingCalls)
-	}
-	inFlight[0](false)
-	if !b.call("hangs", false) {
-		t.Error("a call that ended did not make room for another")
-	}
-}
-
-func TestBreakerRemembersALimitedNumberOfRecipients(t *testing.T) {
-	b := newBreaker()
-	for i := range 2 * maxFailingRecipients {
-		b.call(fmt.Sprint(i), false)
-		b.call("good", true)
-	}
-	if len(b.failing) > maxFailingRecipients {
-		t.Errorf("%d recipients are kept, want at most %d", len(b.failing), maxFailingRecipients)
+func TestFailingRecipientDoesNotBlockAHealthyOne(t *testing.T) {
+	for name, fault := range map[string]http.HandlerFunc{"500": answering(500), "a hang": hanging} {
+		t.Run(name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, world *prumotest.World) {
+				const timeout = 30 * time.Second
+				h := &receiver{fault: fault}
+				w, stop := underBacklog(t, world, h, timeout, 1)
+				defer stop()
+				time.Sleep(2*timeout + 20*time.Second)
+				if got := h.running.Load(); got > maxFailingCalls {
+					t.Errorf("%d calls hang, want at most %d", got, maxFailingCalls)
+				}
+				began := time.Now()
+				for errors.Is(w.Send(t.Context(), "k", "ana", "good"), retry.ErrOpen) && time.Since(began) < time.Minute {
+					time.Sleep(50 * time.Millisecond)
+				}
+				if took := time.Since(began); took > 2*time.Second {
+					t.Errorf("the healthy recipient waited %v", took)
+				}
+			})
+		})
 	}
 }

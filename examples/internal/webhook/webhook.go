@@ -14,46 +14,81 @@ import (
 
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
+	"github.com/prumo/prumo/shed"
 )
 
-const maxResponseBytes = 16 << 10
+const (
+	maxResponseBytes = 16 << 10
 
-// A Webhook posts to one URL, which it treats as a secret.
+	// silence is how long calls must fail, with no success between, to open a breaker.
+	silence = time.Second
+
+	// maxFailingCalls limits the calls at once for recipients whose breaker is open.
+	// Those calls may hang, so they get only half of the outbox's 64 workers.
+	maxFailingCalls = 32
+)
+
+// A Webhook posts to one URL, which it treats as a secret. It may be down, or may
+// fail only for some recipients, so it has a circuit breaker, and so has each of them.
 type Webhook struct {
-	url       url.URL
-	transport *retry.Transport
-	timeout   time.Duration
-	breaker   *breaker
+	url        url.URL
+	timeout    time.Duration
+	transport  *retry.Transport
+	breaker    *retry.Breaker
+	recipients *retry.Hosts
+	failing    shed.Gate
 }
 
 // New returns a Webhook for u that gives each call the timeout.
 func New(u url.URL, timeout time.Duration) *Webhook {
 	transport := retry.NewTransport(nil)
 	transport.Base = &logctx.Transport{Base: transport.Base}
-	transport.Policy.Attempts = 1                                                                      // the outbox retries, and its retries survive a restart
-	transport.Hosts = retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, nil }) // see breaker
+	transport.Policy.Attempts = 1 // the outbox retries, and its retries survive a restart
+	// Its own breaker would take a redirect or a 401 for a healthy answer.
+	transport.Hosts = retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, nil })
 	return &Webhook{
-		url:       u,
-		transport: transport,
-		timeout:   timeout,
-		breaker:   newBreaker(),
+		url:        u,
+		timeout:    timeout,
+		transport:  transport,
+		breaker:    retry.NewOutageBreaker(silence),
+		recipients: retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, retry.NewOutageBreaker(silence) }),
+		failing:    shed.Gate{Limit: maxFailingCalls, MaxWait: time.Nanosecond},
+	}
+}
+
+// guarded returns op behind the breaker.
+func guarded(breaker *retry.Breaker, op func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return retry.Do(ctx, retry.Policy{Attempts: 1, Breaker: breaker, Unhealthy: isUnhealthy}, op)
 	}
 }
 
 // Send makes at most one call, and returns nil only for a 2xx response.
 //
-// If the circuit breaker refuses the call, the error matches [retry.ErrOpen].
-// Any other error is the call's own, so it has a RetryAfter hint only if the
-// receiver sent one.
+// If it makes none, the error is [retry.ErrOpen]. Any other error is the call's
+// own, so it has a RetryAfter hint only if the receiver sent one.
 func (w *Webhook) Send(ctx context.Context, key, destinatario, mensagem string) error {
-	done, ok := w.breaker.allow(destinatario)
-	if !ok {
-		return retry.ErrOpen
-	}
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
-	err := w.post(ctx, key, destinatario, mensagem)
-	done(isHealthy(err))
+	recipient := w.recipients.Get(destinatario).Breaker
+	send := guarded(recipient, guarded(w.breaker, func(ctx context.Context) error { return w.post(ctx, key, destinatario, mensagem) }))
+	var err error
+	if recipient.Open() {
+		err = w.failing.Do(ctx, send)
+	} else {
+		err = send(ctx)
+	}
+	if errors.Is(err, retry.ErrOpen) || errors.Is(err, shed.ErrOverloaded) {
+		return retry.ErrOpen
+	}
+	return ownError(err)
+}
+
+// ownError unwraps the errors of retry loops, which have a RetryAfter hint of their own.
+func ownError(err error) error {
+	if gaveUp, ok := errors.AsType[*retry.Error](err); ok && gaveUp.Last != nil {
+		return ownError(gaveUp.Last)
+	}
 	return err
 }
 
@@ -79,9 +114,6 @@ func (w *Webhook) post(ctx context.Context, key, destinatario, mensagem string) 
 	}
 
 	resp, err := w.transport.RoundTrip(req)
-	if gaveUp, ok := errors.AsType[*retry.Error](err); ok && gaveUp.Last != nil {
-		return gaveUp.Last // a *retry.Error has a RetryAfter hint of its own
-	}
 	if err != nil {
 		return err
 	}
@@ -90,14 +122,13 @@ func (w *Webhook) post(ctx context.Context, key, destinatario, mensagem string) 
 	return retry.CheckResponse(resp)
 }
 
-// isHealthy reports whether the result of a call shows that the webhook works:
-// a success, or a status that rejects only this one message.
-func isHealthy(err error) bool {
+// isUnhealthy is false for a status that rejects only this one message.
+func isUnhealthy(err error) bool {
 	if response, ok := errors.AsType[*retry.StatusError](err); ok {
 		switch response.Status {
 		case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
-			return true
+			return false
 		}
 	}
-	return err == nil
+	return err != nil
 }

@@ -50,7 +50,7 @@ func TestSendPostsTheMessageWithItsKeyAndID(t *testing.T) {
 	}
 }
 
-func TestFailuresKeepTheURLSecretAndOpenTheBreaker(t *testing.T) {
+func TestFailuresKeepTheURLSecret(t *testing.T) {
 	respond := func(status int, header, value string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set(header, value)
@@ -62,21 +62,20 @@ func TestFailuresKeepTheURLSecretAndOpenTheBreaker(t *testing.T) {
 		handler  http.HandlerFunc // nil refuses the connection
 		timeout  time.Duration
 		wantHint time.Duration
-		wantOpen bool
 	}{
-		{"refused", nil, time.Minute, 0, true},
+		{"refused", nil, time.Minute, 0},
 		{"hung", func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
-		}, 20 * time.Millisecond, 0, true},
-		{"disconnected", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, time.Minute, 0, true},
-		{"500", respond(500, "X", ""), time.Minute, 0, true},
-		{"503", respond(503, "X", ""), time.Minute, 0, true},
-		{"429 with a hint", respond(429, "Retry-After", "120"), time.Minute, 2 * time.Minute, true},
-		{"redirect", respond(302, "Location", "/hunter2"), time.Minute, 0, true},
-		{"malformed redirect", respond(307, "Location", "%hunter2"), time.Minute, 0, true},
-		{"401", respond(401, "X", ""), time.Minute, 0, true},
-		{"422", respond(422, "X", ""), time.Minute, 0, false},
+		}, 20 * time.Millisecond, 0},
+		{"disconnected", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, time.Minute, 0},
+		{"500", respond(500, "X", ""), time.Minute, 0},
+		{"503", respond(503, "X", ""), time.Minute, 0},
+		{"429 with a hint", respond(429, "Retry-After", "120"), time.Minute, 2 * time.Minute},
+		{"redirect", respond(302, "Location", "/hunter2"), time.Minute, 0},
+		{"malformed redirect", respond(307, "Location", "%hunter2"), time.Minute, 0},
+		{"401", respond(401, "X", ""), time.Minute, 0},
+		{"422", respond(422, "X", ""), time.Minute, 0},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -88,7 +87,8 @@ func TestFailuresKeepTheURLSecretAndOpenTheBreaker(t *testing.T) {
 			if tt.handler == nil {
 				server.Close()
 			}
-			for range breakerFailures {
+			const sends = 3
+			for range sends {
 				err := w.Send(t.Context(), "k1", "ana", "olá")
 				if err == nil || errors.Is(err, retry.ErrOpen) || strings.Contains(err.Error(), "hunter2") {
 					t.Fatalf("Send() = %v, want the call's own error, without the URL", err)
@@ -101,11 +101,8 @@ func TestFailuresKeepTheURLSecretAndOpenTheBreaker(t *testing.T) {
 					t.Errorf("hint = %v, want %v", hint, tt.wantHint)
 				}
 			}
-			if calls.Load() > breakerFailures {
-				t.Errorf("%d calls for %d sends", calls.Load(), breakerFailures)
-			}
-			if err := w.Send(t.Context(), "k1", "ana", "olá"); errors.Is(err, retry.ErrOpen) != tt.wantOpen {
-				t.Errorf("one more Send() = %v, want an open breaker = %t", err, tt.wantOpen)
+			if calls.Load() > sends {
+				t.Errorf("%d calls for %d sends", calls.Load(), sends)
 			}
 		})
 	}
