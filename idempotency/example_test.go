@@ -1,6 +1,7 @@
 package idempotency_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -40,4 +41,41 @@ func Example() {
 	// 201 replayed="true" order 1
 	// 201 replayed="" order 2
 	// 422 replayed="" {"title":"Unprocessable Entity","status":422,"detail":"this Idempotency-Key was used for another request; send a new key","code":"idempotency_key_reused"}
+}
+
+// A transaction cannot undo a call to another service, so that call needs a key too.
+func ExampleDeriveKey() {
+	charges := 0
+	keysOfBank := idempotency.New(idempotency.NewMemory(), func(*http.Request) string { return "shop" })
+	bank := httptest.NewServer(keysOfBank.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { charges++ })))
+	defer bank.Close()
+
+	runs := 0
+	keys := idempotency.New(idempotency.NewMemory(), func(*http.Request) string { return "ana" })
+	order := keys.Handler(func(_ http.ResponseWriter, r *http.Request) error {
+		charge, err := http.NewRequestWithContext(r.Context(), http.MethodPost, bank.URL, nil)
+		if err != nil {
+			return err
+		}
+		charge.Header.Set("Idempotency-Key", idempotency.DeriveKey(r.Context(), "charge"))
+		resp, err := bank.Client().Do(charge)
+		if err != nil {
+			return err
+		}
+		resp.Body.Close()
+		if runs++; runs == 1 {
+			return errors.New("failed after the charge")
+		}
+		return nil
+	})
+
+	for range 2 {
+		r := httptest.NewRequest(http.MethodPost, "/orders", nil)
+		r.Header.Set("Idempotency-Key", `"8e03978e"`)
+		err := order(httptest.NewRecorder(), r)
+		fmt.Println("charges:", charges, "error:", err)
+	}
+	// Output:
+	// charges: 1 error: failed after the charge
+	// charges: 1 error: <nil>
 }

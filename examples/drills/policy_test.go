@@ -57,7 +57,7 @@ func TestStartDoesNotRetryAWrongPassword(t *testing.T) {
 
 func TestCallsToADeadWebhookStayBounded(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, db *database) {
-		const orders, workers, probesPerSecond = 300, 64, 8
+		const orders, workers, probesPerSecond = 300, 64, 16
 		hook := newWebhook(t)
 		hook.misbehave(respondingWith(http.StatusInternalServerError))
 		s := start(t, environment(db, hook))

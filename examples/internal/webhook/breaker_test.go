@@ -83,7 +83,7 @@ func TestCallsToADeadWebhookDoNotGrowWithTheBacklog(t *testing.T) {
 				time.Sleep(10 * time.Second)
 				h.calls.Store(0)
 				time.Sleep(10 * time.Second)
-				if calls := h.calls.Load(); calls == 0 || (calls <= 40) != tt.opens {
+				if calls := h.calls.Load(); calls == 0 || (calls <= 70) != tt.opens {
 					t.Errorf("%d calls in 10s, want only probes = %t", calls, tt.opens)
 				}
 			})

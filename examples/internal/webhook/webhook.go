@@ -28,15 +28,19 @@ const (
 	maxFailingCalls = 32
 )
 
-// A Webhook posts to one URL, which it treats as a secret. It may be down, or may
-// fail only for some recipients, so it has a circuit breaker, and so has each of them.
+// A Webhook posts to one URL, which it treats as a secret.
+//
+// It may be down, or may fail only for some recipients. So each recipient has a
+// circuit breaker, and behind it shares another. Those whose own breaker is open
+// share a separate one, or their calls would take every probe from the healthy.
 type Webhook struct {
-	url        url.URL
-	timeout    time.Duration
-	transport  *retry.Transport
-	breaker    *retry.Breaker
-	recipients *retry.Hosts
-	failing    shed.Gate
+	url       url.URL
+	timeout   time.Duration
+	transport *retry.Transport
+
+	recipients       *retry.Hosts
+	healthy, failing *retry.Breaker
+	failingCalls     shed.Gate
 }
 
 // New returns a Webhook for u that gives each call the timeout.
@@ -47,12 +51,13 @@ func New(u url.URL, timeout time.Duration) *Webhook {
 	// Its own breaker would take a redirect or a 401 for a healthy answer.
 	transport.Hosts = retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, nil })
 	return &Webhook{
-		url:        u,
-		timeout:    timeout,
-		transport:  transport,
-		breaker:    retry.NewOutageBreaker(silence),
-		recipients: retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, retry.NewOutageBreaker(silence) }),
-		failing:    shed.Gate{Limit: maxFailingCalls, MaxWait: time.Nanosecond},
+		url:          u,
+		timeout:      timeout,
+		transport:    transport,
+		healthy:      retry.NewOutageBreaker(silence),
+		failing:      retry.NewOutageBreaker(silence),
+		recipients:   retry.NewHosts(func(string) (*retry.Budget, *retry.Breaker) { return nil, retry.NewOutageBreaker(silence) }),
+		failingCalls: shed.Gate{Limit: maxFailingCalls, MaxWait: time.Nanosecond},
 	}
 }
 
@@ -70,13 +75,12 @@ func guarded(breaker *retry.Breaker, op func(context.Context) error) func(contex
 func (w *Webhook) Send(ctx context.Context, key, destinatario, mensagem string) error {
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
-	recipient := w.recipients.Get(destinatario).Breaker
-	send := guarded(recipient, guarded(w.breaker, func(ctx context.Context) error { return w.post(ctx, key, destinatario, mensagem) }))
+	post := func(ctx context.Context) error { return w.post(ctx, key, destinatario, mensagem) }
 	var err error
-	if recipient.Open() {
-		err = w.failing.Do(ctx, send)
+	if own := w.recipients.Get(destinatario).Breaker; own.Open() {
+		err = w.failingCalls.Do(ctx, guarded(own, guarded(w.failing, post)))
 	} else {
-		err = send(ctx)
+		err = guarded(own, guarded(w.healthy, post))(ctx)
 	}
 	if errors.Is(err, retry.ErrOpen) || errors.Is(err, shed.ErrOverloaded) {
 		return retry.ErrOpen
