@@ -17,10 +17,11 @@ require (
 	github.com/prumo/prumo v0.0.0
 	go.uber.org/goleak v1.3.0
 	golang.org/x/mod v0.43.0
-	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.50.0
 	modernc.org/sqlite v1.63.0
 )
+
+require golang.org/x/sync v0.25.0 // indirect
 
 require (
 	github.com/bytedance/gopkg v0.1.3 // indirect

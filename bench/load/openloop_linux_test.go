@@ -72,7 +72,7 @@ func measure(b *testing.B, binary, database string, offer func(*connPool, *testi
 
 // maxConns keeps the benchmark within the limit on open files when the service
 // cannot even refuse as fast as requests arrive.
-const maxConns = 4000
+const maxConns = 16_000
 
 var errNoConn = errors.New("all connections are busy")
 

@@ -96,6 +96,16 @@ func TestSIGTERMUnderLoadDropsNoAcceptedRequest(t *testing.T) {
 	})
 }
 
+func TestStopWaitsForADeliveryThatHangs(t *testing.T) {
+	drill(t)
+	hook := newWebhook(t)
+	hook.misbehave(hanging)
+	s := start(t, environment(newSQLite(t), hook, "APP_TIMEOUT=11"))
+	s.want(http.StatusCreated, s.post("p1"))
+	eventually(t, "the delivery", func() bool { return len(hook.received()) > 0 })
+	s.stop()
+}
+
 func TestRollingRestartFailsNoRequest(t *testing.T) {
 	drill(t)
 	for _, tt := range []struct {

@@ -10,8 +10,6 @@ import (
 	"net/url"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/prumo/prumo"
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/idempotency"
@@ -46,8 +44,7 @@ type Options struct {
 
 type api struct {
 	Options
-	pings singleflight.Group
-	once  func(http.ResponseWriter, *http.Request) error // create, once for each key
+	once func(http.ResponseWriter, *http.Request) error // create, once for each key
 }
 
 // New returns the service with its routes.
@@ -59,15 +56,13 @@ func New(o Options) *prumo.Service {
 		Timeout:   o.Timeout,
 		Logger:    o.Log,
 		Errors:    errmap.Mapper{Rules: rules(), Internal: "erro interno"},
-		AccessLog: logctx.Middleware{HoldDebug: true, Quiet: isProbe},
+		AccessLog: logctx.Middleware{HoldDebug: true},
+		Ready:     []func(context.Context) error{o.Orders.Ping},
 		Server:    &http.Server{MaxHeaderBytes: 32 << 10},
 	}
 	app.Middleware = authenticate(o.Token, &app.Errors)
 	app.HandleRoute("POST /pedidos", prumo.Route{MaxBody: maxBodyBytes, Gate: &shed.Gate{MaxQueue: maxWaiting}}, a.register)
 	app.HandleRoute("GET /pedidos/{id}", prumo.Route{Gate: &shed.Gate{MaxQueue: maxWaiting}}, a.fetch)
-	// The probes have no gate: to take a busy replica out would overload the others.
-	app.HandleRoute("GET /healthz", prumo.Route{Stream: true}, alive)
-	app.HandleRoute("GET /readyz", prumo.Route{Stream: true}, a.ready)
 	return app
 }
 

@@ -96,7 +96,7 @@ func TestRoutes(t *testing.T) {
 		{"no id", "GET", "/pedidos/", ok, "", nil, 404, "rota inexistente", "", ""},
 		{"root", "GET", "/", "", "", nil, 404, "rota inexistente", "", ""},
 		{"alive without a database", "GET", "/healthz", "", "", errSecret, 200, "ok\n", "", ""},
-		{"ready", "GET", "/readyz", "", "", nil, 200, "ok\n", "", ""},
+		{"ready", "GET", "/readyz", "", "", nil, 200, "ready\n", "", ""},
 		{"not ready", "GET", "/readyz", "", "", errSecret, 503, "banco de dados indisponível", "Retry-After", "1"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

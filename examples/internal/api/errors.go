@@ -4,10 +4,12 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/prumo/prumo/errmap"
 	"github.com/prumo/prumo/idempotency"
 	"github.com/prumo/prumo/pedidos"
+	"github.com/prumo/prumo/serve"
 	"github.com/prumo/prumo/shed"
 )
 
@@ -37,7 +39,9 @@ func rules() []errmap.Rule {
 		}),
 		// To this service's callers, a 409 means that the order exists.
 		errmap.Is(idempotency.ErrInFlight, errmap.Response{Status: http.StatusGatewayTimeout}),
-		errmap.Is(idempotency.ErrUnavailable, unavailable("banco de dados indisponível").response()),
+		errmap.Is(idempotency.ErrUnavailable, unavailable("banco de dados indisponível")),
+		errmap.Is(serve.ErrNotReady, unavailable("banco de dados indisponível")),
+		errmap.Is(serve.ErrStopping, unavailable("serviço em encerramento")),
 		errmap.Is(pedidos.ErrDuplicado, errmap.Response{
 			Status: http.StatusConflict, Code: "pedido_duplicado", Message: "pedido já registrado",
 		}),
@@ -52,6 +56,10 @@ func rules() []errmap.Rule {
 			return r
 		}),
 	}
+}
+
+func unavailable(message string) errmap.Response {
+	return errmap.Response{Status: http.StatusServiceUnavailable, Code: "indisponivel", Message: message, RetryAfter: time.Second}
 }
 
 func unreadableBody(err error) (errmap.Response, bool) {
