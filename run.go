@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/serve"
 )
 
@@ -48,7 +49,8 @@ func (s *Service) Main() {
 	}
 }
 
-// Run serves until ctx ends or a task fails. It handles no signals. To stop, it:
+// Run serves until ctx ends or a task fails. It handles no signals. Requests and
+// tasks get the values of ctx. To stop, it:
 //
 //  1. answers 503 at /readyz, and keeps serving for Linger;
 //  2. stops accepting connections, and finishes the requests that it accepted,
@@ -77,6 +79,10 @@ func (s *Service) Run(ctx context.Context) error {
 	srv := cmp.Or(s.Server, new(http.Server))
 	if srv.Handler == nil {
 		srv.Handler = s
+	}
+	if srv.BaseContext == nil {
+		base := logctx.WithID(context.WithoutCancel(ctx), "") // each request has its own id
+		srv.BaseContext = func(net.Listener) context.Context { return base }
 	}
 	err = serve.Run(ctx, srv, &serve.Options{Listener: public, Linger: linger, Grace: grace, Logger: s.logger})
 	stop(nil)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/prumo/prumo"
+	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/prumotest"
 )
 
@@ -117,6 +119,47 @@ func TestAStreamOutlivesTheTimeoutButNotAStop(t *testing.T) {
 		if err := <-stopped; err != nil {
 			t.Error(err)
 		}
+	})
+}
+
+func TestRequestsGetTheValuesOfRunsContextButNotItsID(t *testing.T) {
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		app := quiet()
+		app.Handle("GET /", func(_ http.ResponseWriter, r *http.Request) error {
+			if ctx := r.Context(); ctx.Value(userKey{}) != "ana" || logctx.ID(ctx) == "start-up" {
+				return errors.New("wrong context")
+			}
+			return nil
+		})
+		w.Start("orders", func(ctx context.Context, l net.Listener) error {
+			app.Listener = l
+			return app.Run(logctx.WithID(context.WithValue(ctx, userKey{}, "ana"), "start-up"))
+		})
+		if calls := w.Load(prumotest.Load{URL: "http://orders/", Rate: 20, To: time.Second}); calls.Success() != 1 {
+			t.Error(calls)
+		}
+	})
+}
+
+// The review's question on repeats is for package idempotency.
+func TestAServiceWithNothingSetPassesTheReview(t *testing.T) {
+	prumotest.Review(t, prumotest.Subject{
+		Request: func(int) *http.Request { return get("/") },
+		Run: func(ctx context.Context, env *prumotest.Env, l net.Listener) error {
+			env.Serve("stock", nil)
+			app := &prumo.Service{Listener: l, Logger: env.Logger}
+			client := app.Client(env.Transport())
+			app.Handle("GET /", func(_ http.ResponseWriter, r *http.Request) error {
+				req, _ := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://stock/", nil)
+				resp, err := client.Do(req)
+				if err != nil {
+					return err
+				}
+				defer resp.Body.Close()
+				return errmap.ReadProblem(resp)
+			})
+			return app.Run(ctx)
+		},
 	})
 }
 
