@@ -7,55 +7,66 @@ import (
 )
 
 const (
-	maxBudget = 24 * time.Hour       // keeps sums of budgets from overflowing
-	instant   = 2 * time.Millisecond // a call that fails this quickly may have done no work
+	maxBudget = 24 * time.Hour        // keeps sums of budgets from overflowing
+	instant   = 2 * time.Millisecond  // a call that fails this quickly may have done no work
+	hurried   = 25 * time.Millisecond // one pause of the process can use this up
 )
 
 // A call is what a gate knows about one use of Do, or one request.
 type call struct {
+	class
+	bodySize    int64
 	arrived     time.Duration
 	budget      time.Duration // from arrived to the deadline, or an assumed one
 	hasDeadline bool
-	bodySize    int64
-	area        float64
 
 	flow       *flow
 	started    time.Duration
-	level      int           // calls running when it started, itself included
-	round      int           // the meter's round that it belongs to
+	began      reading       // if the limit is measured
 	clientTime time.Duration // spent waiting for a slow client
 }
 
 // latency returns the time that the work has taken.
 func (c *call) latency(now time.Duration) time.Duration { return now - c.started - c.clientTime }
 
+// A result is what the work of a call returned.
+type result int
+
+const (
+	success   result = iota
+	rejection        // a status of 4xx, which may have taken as much work
+	failure
+)
+
 // An outcome is what the end of a call says about the service.
 type outcome int
 
 const (
 	ignored    outcome = iota // nothing
-	answered                  // it did the work
-	unanswered                // the work takes longer than the call ran
+	answered                  // the work takes as long as the call ran
+	unanswered                // it takes longer
+	failed                    // calls do end, but a failure can take any time
 	tooLate                   // nothing, since the call spent its time in the queue
 )
 
-// outcome classifies a call that has just ended, given the usual latency.
-func (c *call) outcome(now, usual time.Duration, reason ending.Reason, failed bool) outcome {
+// outcome classifies a call that has just ended, given the usual latency, or 0.
+func (c *call) outcome(now, usual time.Duration, reason ending.Reason, r result) outcome {
+	total, latency := now-c.arrived, c.latency(now)
 	// A dependency that got the same deadline fails a little before it.
-	nearDeadline := c.hasDeadline && now-c.arrived >= c.budget-c.budget/4
-	latency := c.latency(now)
+	gaveUp := reason != ending.None || r == failure && c.hasDeadline && total >= c.budget-c.budget/4
 	switch {
 	case reason == ending.Shutdown:
 		return ignored
-	case reason == ending.None && !(failed && nearDeadline):
-		if (failed || c.clientTime > 0) && latency < max(instant, usual/4) {
-			return ignored // it did next to no work
-		}
-		return answered // other errors, such as "not found", are answers that took work
-	case now-c.arrived < usual:
-		return ignored // an impatient caller
-	case float64(c.started-c.arrived) > float64(latency)*1:
+	case gaveUp && (total < usual || c.hasDeadline && c.budget < usual || usual == 0 && total < hurried):
+		return ignored // the caller was impatient
+	case gaveUp && c.started-c.arrived > latency:
 		return tooLate
+	case gaveUp:
+		return unanswered
+	case (r != success || c.clientTime > 0) && latency < max(instant, usual/4):
+		return ignored // it did next to no work
+	case r == failure:
+		return failed
 	}
-	return unanswered
+	return answered
 }

@@ -23,7 +23,8 @@ type exchange struct {
 	waited  time.Duration // in reads and writes that have ended
 	timer   *time.Timer   // calls lendIfBlocked
 	lent    bool
-	left    bool
+	left    bool // the request holds no slot, not even a lent one
+	done    bool // and never will again
 }
 
 // Pause notes the start of a read or a write.
@@ -80,7 +81,9 @@ func (x *exchange) lend() {
 // running calls need.
 func (x *exchange) resume() {
 	g := x.gate
-	x.timer.Stop()
+	if x.timer != nil {
+		x.timer.Stop()
+	}
 	x.waited += g.clock.now() - x.since
 	if x.lent {
 		x.lent, x.call.clientTime = false, x.waited
@@ -91,17 +94,51 @@ func (x *exchange) resume() {
 }
 
 // leave gives the slot back for good. Only the first call has an effect.
-func (x *exchange) leave(ctx context.Context, failed bool) {
+func (x *exchange) leave(ctx context.Context, r result) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !x.left {
-		x.left = true
-		if x.blocked > 0 {
-			x.resume()
-		}
-		x.gate.leave(ctx, &x.call, failed)
+		x.letGo()
+		x.gate.leave(ctx, &x.call, r)
+	}
+	x.done = true
+}
+
+func (x *exchange) letGo() {
+	if x.left = true; x.blocked > 0 {
+		x.resume()
 	}
 }
 
 // Hijacked implements [response.Holder].
-func (x *exchange) Hijacked() { x.leave(context.Background(), false) }
+func (x *exchange) Hijacked() { x.leave(context.Background(), rejection) }
+
+// StandAside serves [response.StandAside]. Unlike Pause, it frees the slot at once,
+// of a fixed limit too, and the request must queue to get one back.
+func (x *exchange) StandAside() (back func(context.Context) error) {
+	g := x.gate
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.left {
+		return func(context.Context) error { return nil }
+	}
+	x.letGo()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.finish(&x.call, ignored, g.clock.now())
+
+	return func(ctx context.Context) error {
+		c := call{bodySize: x.call.bodySize}
+		if err := g.enter(ctx, &c); err != nil {
+			return err
+		}
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		if x.done {
+			g.leave(ctx, &c, rejection)
+		} else {
+			x.call, x.left, x.since, x.waited = c, false, c.started, 0
+		}
+		return nil
+	}
+}

@@ -12,7 +12,7 @@ import (
 )
 
 // Wrap returns a handler that runs next as [Gate.Do] runs a function, with the
-// request's context. A status of 400 or more counts as an error. A request that
+// request's context. A status of 500 or more counts as an error. A request that
 // is not admitted goes to g.Refuse. One whose deadline passes in the queue is
 // refused with [ErrOverloaded], since its client still waits for an answer.
 // A refusal has the header X-Request-Refused, which tells package retry that
@@ -36,12 +36,16 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 			return
 		}
 		x := &exchange{gate: g, call: c}
-		failed := true
-		defer func() { x.leave(r.Context(), failed) }()
+		answer := failure
+		defer func() { x.leave(r.Context(), answer) }()
 		w.AddHolder(x)
 		w.Serve(next, r)
-		status, _ := w.Sent()
-		failed = status >= http.StatusBadRequest
+		switch status, _ := w.Sent(); {
+		case status < http.StatusBadRequest:
+			answer = success
+		case status < http.StatusInternalServerError:
+			answer = rejection
+		}
 	})
 }
 

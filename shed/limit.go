@@ -2,171 +2,144 @@ package shed
 
 import "math"
 
+// The limiter answers one question: how many calls at once keep the bottleneck
+// busy? It sees rounds, and knows no deadline, caller or clock. Its words:
+//
+//	level  how many calls run at once
+//	cost   the time spent running, for each call that is answered
+//	knee   the lowest level that gives the bottleneck's full rate
+//
+// The limit is the lower of two numbers. The target is a little above the knee,
+// which a [belief] estimates. The ceiling is a little above the level in use, so
+// that an overload cannot get far beyond what has been measured.
+
 const (
 	initialLimit = 64
-	knees        = 64
+
+	room    = 2.2 // the ceiling's multiple of the level, and so its growth in a round
+	slack   = 4   // calls that it adds to that, since a small level varies more
+	sinking = 0.1 // the part of its excess that the ceiling loses in a round
+	cut     = 3   // divides it when nothing is answered
+
+	margin = 0.45 // over the knee, if a queue there does no harm
+	// What a call above the knee costs, if a call below it gains 1: a little
+	// latency, and much more while calls go unanswered.
+	queuePrice  = 0.11
+	missedPrice = 0.9
+
+	trialEvery = 10  // turnovers of a full gate
+	trialStep  = 1.4 // lasts for one of them
+
+	shortMemory = 4 // rounds
 )
 
+// A round sums up calls that started at about the same time. Times are in seconds.
 type round struct {
 	calls, answered float64
-	time, squares   float64
-	levels, seen    float64
-	limit, peak     int
+	time, squares   float64 // of their running times
+	missedTime      float64 // the part of time that unanswered calls took
+	hungTime        float64 // for which other calls held a slot, until they counted as hung
+	found, seen     float64 // sums of the level that each call found, and saw on average
+	full            bool    // a call took the last slot
 }
 
-func (r *round) add(level, seen, latency float64, answered bool) {
-	r.calls++
-	r.levels += level
-	r.seen += seen
-	r.time += latency
-	r.squares += latency * latency
-	if answered {
-		r.answered++
-	}
+func (r *round) add(s round) {
+	r.calls, r.answered = r.calls+s.calls, r.answered+s.answered
+	r.time, r.squares = r.time+s.time, r.squares+s.squares
+	r.missedTime, r.hungTime = r.missedTime+s.missedTime, r.hungTime+s.hungTime
+	r.found, r.seen = r.found+s.found, r.seen+s.seen
+	r.full = r.full || s.full
 }
 
-type guess struct {
-	weight float64
-	base   float64 // log
-	sure   float64
-}
+func (r round) level() float64  { return max(r.found, r.seen) / r.calls }
+func (r round) missed() float64 { return 1 - r.answered/r.calls }
 
+// turnover returns for how much of one latency the round lasted. A few calls at a
+// low level say little, so they count for less.
+func (r round) turnover() float64 { return min(r.calls/max(r.level(), 8), 1) }
+
+// A limiter is all that is known about a gate's bottleneck.
 type limiter struct {
-	value   float64
-	reason  string
-	guesses [3][knees]guess
-	spread  float64
-	rounds  float64
-	base    float64
-	sure    float64
-	ceiling float64
-	knee    float64
+	limit  int
+	reason string
+
+	target, ceiling float64
+	belief          belief
+	missed          float64 // the recent share of unanswered calls
+	hung            float64 // the recent hungTime, for each second of other calls
+	sinceTrial      float64 // in turnovers
 }
 
-var logKnee = func() (k [knees]float64) {
-	v := 1.0
-	for i := range k {
-		k[i] = math.Log(v)
-		v = max(v+1, math.Round(v*1.19))
-	}
-	return
-}()
+// The values of Stats.LimitReason, for a measured limit.
+const (
+	unmeasured   = "not measured yet"
+	noBottleneck = "no bottleneck found"
+	atBottleneck = "more calls would only queue"
+	thrashes     = "more calls would lower the throughput"
+	trying       = "trying a higher limit"
+	noAnswers    = "no call is answered"
+)
 
 func newLimiter() limiter {
-	return limiter{value: initialLimit, ceiling: initialLimit, spread: 1, reason: "no bottleneck found"}
+	return limiter{limit: initialLimit, reason: unmeasured, target: math.Inf(1), ceiling: initialLimit}
 }
 
-func (l *limiter) limit() int { return int(l.value + 0.5) }
-
-func prior(p, k int) float64 {
-	w := [3]float64{1, 0.3, 0.2}[p]
-	width := logKnee[min(k+1, knees-1)] - logKnee[min(k, knees-2)]
-	return w * width * math.Exp(-0.2*logKnee[k]) / 6
-}
-
-var priors = func() (w [3][knees]float64) {
-	for p := range w {
-		for k := range knees {
-			w[p][k] = prior(p, k)
-		}
-	}
-	return w
-}()
-
-func power(p int) float64 { return [3]float64{1, 1.4, 2}[p] }
-
-func (l *limiter) quick(level int, mean float64) {
-	if l.rounds > 0 && mean < 1.25*math.Exp(l.base) {
-		l.ceiling = max(l.ceiling, 2*float64(level))
-		l.value = min(l.knee, l.ceiling)
-	}
-}
-
-func fit(base, sure, y, n float64) (like, mean float64) {
-	d := y - base
-	up := math.Log((sure + n*math.Exp(d)) / (sure + n))
-	return math.Exp(-sure*up-n*(up-d)) * math.Sqrt(sure/(sure+n)*n), base + up
-}
-
-func (l *limiter) next(r round) {
-	start, seen := math.Log(r.levels/r.calls), math.Log(max(r.seen/r.calls, 1))
-	level := start + 0.5*(seen-start)
-	missed := 1 - r.answered/r.calls
-	cost := math.Log(max(r.time/max(r.answered, r.calls*0.25), 1e-6))
+// next returns the limiter after a round.
+func (l limiter) next(r round) limiter {
 	if r.answered == 0 {
-		if r.calls >= min(4, math.Exp(level)) {
-			l.ceiling = max(min(l.ceiling, math.Exp(level)/2), 1)
-			l.value = min(l.value, l.ceiling)
-		}
-		return
-	} else {
-		want := 3*math.Exp(start) + 4
-		if missed > 0.5 {
-			want = math.Exp(start) * 1
-			l.ceiling = min(l.ceiling, want)
-		}
-		if want > l.ceiling {
-			l.ceiling = want
-		} else {
-			l.ceiling += (want - l.ceiling) * 0.05
-		}
+		// The service has collapsed, or it hangs. Fewer calls cure the first, and
+		// lose nothing in the second. Neither says where the knee is.
+		l.ceiling = min(l.ceiling, r.level()/cut)
+		return l.because(noAnswers)
 	}
-	l.rounds++
-	if r.calls > 1 && r.time > 0 && r.answered > 0 {
-		spread := (r.squares*r.calls/(r.time*r.time) - 1) * r.calls / (r.calls - 1)
-		l.spread += (spread - l.spread) / min(l.rounds+1, 32)
-	}
-	n := 1 / ((1.5*l.spread+missed/max(1-missed, 0.25))/r.calls + 0.01 + 0.25*(seen-start)*(seen-start))
+	wanted := room*r.found/r.calls + slack
+	l.ceiling = max(wanted, l.ceiling+(wanted-l.ceiling)*sinking)
 
-	hazard := min(r.calls/max(math.Exp(level), 8), 1)
-	eb, ek := 0.003*hazard, 0.003*hazard
-	total := 0.0
-	for p := range l.guesses {
-		for k := range knees {
-			g := &l.guesses[p][k]
-			y := cost - power(p)*max(level-logKnee[k], 0)
-			if l.rounds == 1 {
-				*g = guess{priors[p][k], y, n}
-				total += g.weight
-				continue
-			}
-			g.sure = 1 / (1/g.sure + 0.0001*hazard)
-			w1, m1 := fit(g.base, g.sure, y, n)
-			w1 *= g.weight
-			w2, m2 := fit(l.base, l.sure, y, n)
-			w2 *= ek * priors[p][k]
-			w3 := eb * (g.weight + 0.05*priors[p][k])
-			w := w1 + w2 + w3
-			m := (w1*m1 + w2*m2 + w3*y) / w
-			v := (w1*(1/(g.sure+n)+(m1-m)*(m1-m)) + w2*(1/(l.sure+n)+(m2-m)*(m2-m)) + w3*(1/n+(y-m)*(y-m))) / w
-			*g = guess{w, m, 1 / v}
-			total += w
-		}
-	}
-	var mean, square, thrash float64
-	for p := range l.guesses {
-		for k := range knees {
-			g := &l.guesses[p][k]
-			g.weight /= total
-			mean += g.weight * g.base
-			square += g.weight * (g.base*g.base + 1/g.sure)
-			thrash += g.weight * (power(p) - 1)
-		}
-	}
-	l.base, l.sure = mean, 1/(square-mean*mean)
+	l.belief = l.belief.after(r)
+	l.missed += (r.missed() - l.missed) / min(l.belief.rounds, shortMemory)
+	l.hung += (min(r.hungTime/r.time, 10) - l.hung) / shortMemory
 
-	gain, k := 1.0, 0
-	for ; k < knees-1; k++ {
-		for p := range l.guesses {
-			gain -= l.guesses[p][k].weight * (1 + 1*(power(p)-1) + 0.15)
-		}
-		if gain <= 0 {
-			break
-		}
+	knee, safe := l.belief.knee(queuePrice+missedPrice*l.missed*l.missed), l.belief.queueIsSafe()
+	l.target = knee * (1 + margin*safe) * (1 + l.hung) // calls that will hang need slots too
+
+	// At one level, a low knee looks the same as slow work. Only another tells.
+	if l.sinceTrial >= trialEvery {
+		l.sinceTrial = 0
 	}
-	l.knee = math.Exp(logKnee[k]) * (1.1 + 0.3*max(1-thrash/0.4, 0))
-	l.value = min(l.knee, l.ceiling)
-	if l.reason = "no bottleneck found"; l.knee < l.ceiling {
-		l.reason = "at the bottleneck"
+	if r.full {
+		l.sinceTrial += r.turnover()
 	}
+	switch {
+	case l.target >= l.ceiling:
+		return l.because(noBottleneck)
+	case l.sinceTrial > trialEvery-1:
+		l.target = max(l.target*trialStep, l.target+1)
+		return l.because(trying)
+	case safe == 0:
+		return l.because(thrashes)
+	}
+	return l.because(atBottleneck)
+}
+
+func (l limiter) because(reason string) limiter {
+	l.limit, l.reason = max(int(min(l.target, l.ceiling)+0.5), 1), reason
+	return l
+}
+
+// utmost returns the limit for calls that must win a bottleneck from other gates.
+// They do so with a longer queue there, as long as that is safe.
+func (l *limiter) utmost() int {
+	if l.reason != atBottleneck && l.reason != trying {
+		return l.limit
+	}
+	return max(l.limit, int(min(l.ceiling, l.target*(1+overbid*l.belief.queueIsSafe()*(1-l.missed)))))
+}
+
+const overbid = 3
+
+// withRoomFor returns the limiter after a call has failed at a level. Its time says
+// nothing about the knee, but the ceiling need not keep such calls out.
+func (l limiter) withRoomFor(level int) limiter {
+	l.ceiling = max(l.ceiling, room*float64(level))
+	return l.because(l.reason)
 }

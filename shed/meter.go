@@ -1,133 +1,164 @@
 package shed
 
 import (
-	"math"
 	"slices"
 	"time"
 )
 
 const (
-	minRound = 8                     // calls
-	minHung  = 50 * time.Millisecond // a pause of the process can last this long
-	maxHung  = 10_000                // bounds the memory of calls that never end
+	// A round has this many calls, or this part of the level if that is more.
+	minRound  = 4
+	roundPart = 3
+	// minRoundTime keeps the limiter's share of the CPU small, for very quick calls.
+	minRoundTime = 2 * time.Millisecond
+
+	slowestMemory = 50 // answers, for which the slowest counts
+	minHungAge    = 5 * time.Millisecond
+	maxHung       = 10_000 // bounds the memory of calls that never end
 )
 
-// A meter groups the calls of a measured limit in rounds, by when they start. It
-// hands a round to the limiter once all its calls have ended, since the first to
-// end are the quickest, and would make any limit look good.
+// A meter follows the calls of a measured limit, in batches by when they start. It
+// passes a batch on to the limiter once all its calls have ended, since the first
+// to end are the quickest, and would make any limit look good.
 //
 // A call that later ones overtake by far is not in the bottleneck's queue. It is
-// hung: its round goes on without it, and it stops counting towards the limit.
+// hung: its batch goes on without it, and it stops counting towards the limit.
 type meter struct {
 	limiter
-	rounds []openRound // oldest first
-	first  int         // the number of rounds[0]; the calls of earlier ones are hung
-	hung   int
+	round     round // the batches that the limiter has yet to see
+	lastRound time.Duration
 
-	recent, mean, square float64       // moving averages of the answers' latency, in seconds
-	answers              float64       // that they have seen, up to their memory
-	lastAnswer           time.Duration // or when the gate was last empty
-	lastStart            time.Duration
-	area                 float64
-	level                int
-	updated              time.Duration
+	batches []batch // oldest first
+	first   int     // the number of batches[0]; the calls of earlier ones are hung
+	level   int     // calls in the batches
+	hung    int
+
+	area    float64 // under the level, in seconds
+	updated time.Duration
+
+	slowest    time.Duration // of the recent answers; 0 before the first
+	lastAnswer time.Duration // or when the gate was last empty
+	lastStart  time.Duration
 }
 
-type openRound struct {
+type batch struct {
 	round
 	started, running int
-	stale            bool
-	lastStart        time.Duration
+	opened, latest   time.Duration // when its first and last calls started
+}
+
+// A reading is the state of a meter when a call began.
+type reading struct {
+	batch, level int
+	area         float64
+	at           time.Duration
 }
 
 func newMeter() *meter { return &meter{limiter: newLimiter()} }
 
-// begin adds c to a round.
-func (m *meter) begin(c *call, now time.Duration) {
-	m.advance(now)
-	m.level++
-	c.area = m.area
-	limit, last := m.limit(), len(m.rounds)-1
-	if last < 0 || m.rounds[last].isComplete() || m.rounds[last].stale || now-m.lastStart > m.hungAge() && m.rounds[last].running > 0 && c.level > limit {
-		m.rounds = append(m.rounds, openRound{round: round{limit: limit}})
-		last++
+// begin notes a call that takes a slot.
+func (m *meter) begin(now time.Duration) reading {
+	m.changeLevel(+1, now)
+	if len(m.batches) == 0 || m.isClosed(len(m.batches)-1, now) {
+		m.batches = append(m.batches, batch{opened: now})
 	}
-	r := &m.rounds[last]
-	r.started++
-	r.limit = limit
-	r.running++
-	r.peak = max(r.peak, c.level)
-	c.round, r.lastStart, m.lastStart = m.first+last, now, now
-	if c.level == 1 {
+	last := len(m.batches) - 1
+	b := &m.batches[last]
+	b.started++
+	b.running++
+	b.full = b.full || m.level >= m.limit
+	if b.latest, m.lastStart = now, now; m.level == 1 {
 		m.lastAnswer = now
 	}
+	return reading{m.first + last, m.level, m.area, now}
 }
 
-func (r *openRound) isComplete() bool { return r.started >= max(int(minRound), r.peak/int(4)) }
-
-// end takes c out of its round, and closes the rounds that are over.
-func (m *meter) end(c *call, o outcome, now time.Duration) {
-	latency := c.latency(now).Seconds()
-	m.advance(now)
-	if c.round < m.first {
+// end notes a call that gives its slot back.
+func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
+	if began.batch < m.first {
 		m.hung--
 	} else {
-		r := &m.rounds[c.round-m.first]
-		r.running--
-		m.level--
-		if o == answered || o == unanswered {
-			seen := float64(c.level)
-			if latency > 0 {
-				seen = (m.area - c.area) / latency
-			}
-			r.add(float64(c.level), seen, latency, o == answered)
+		m.changeLevel(-1, now)
+		b := &m.batches[began.batch-m.first]
+		if b.running--; o == answered || o == unanswered {
+			b.add(m.measure(began, o, latency, now))
 		}
 	}
-	overtaken := time.Duration(math.MinInt64)
-	if o == answered {
-		m.answers = min(m.answers+1, 64)
-		m.mean += (latency - m.mean) / m.answers
-		m.square += (latency*latency - m.square) / m.answers
-		m.lastAnswer = now
-		m.recent += (latency - m.recent) / min(m.answers, 16)
-		m.quick(c.level, m.recent)
-		if c.round > m.first {
-			overtaken = c.started - m.hungAge()
-		}
+	overtaken := time.Duration(-1) // the calls that started before this are hung
+	if o == answered || o == failed {
+		m.slowest = max(m.slowest-m.slowest/slowestMemory, latency, 1)
+		m.lastAnswer, overtaken = now, began.at-m.hungAge()
+	}
+	if o == failed {
+		m.limiter = m.withRoomFor(began.level)
 	}
 
 	over := 0
-	for ; over < len(m.rounds); over++ {
-		r := &m.rounds[over]
-		if r.running > 0 && r.lastStart >= overtaken || over == len(m.rounds)-1 && !r.isComplete() {
+	for ; over < len(m.batches) && m.isClosed(over, now); over++ {
+		b := &m.batches[over]
+		if b.running > 0 && b.latest >= overtaken {
 			break
 		}
-		m.level -= r.running
-		if m.hung += r.running; r.calls > 0 && !r.stale {
-			m.next(r.round)
-		}
+		m.changeLevel(-b.running, now)
+		m.hung += b.running
+		b.hungTime = float64(b.running) * (now - b.latest).Seconds()
+		m.report(b.round, now)
 	}
 	if over > 0 {
-		m.rounds, m.first = slices.Delete(m.rounds, 0, over), m.first+over
+		m.batches, m.first = slices.Delete(m.batches, 0, over), m.first+over
 	}
+}
+
+// measure returns a round of one call.
+func (m *meter) measure(began reading, o outcome, latency, now time.Duration) round {
+	t, level := max(latency, time.Microsecond).Seconds(), float64(began.level)
+	r := round{calls: 1, answered: 1, time: t, squares: t * t, found: level, seen: level}
+	if now > began.at {
+		r.seen = max((m.area-began.area)/(now-began.at).Seconds(), 1)
+	}
+	if o == unanswered {
+		r.answered, r.missedTime = 0, t
+	}
+	return r
+}
+
+func (m *meter) report(batch round, now time.Duration) {
+	r := &m.round
+	r.add(batch)
+	if r.calls >= max(minRound, r.found/max(r.calls, 1)/roundPart) && now-m.lastRound >= minRoundTime {
+		m.limiter = m.next(*r)
+		m.round, m.lastRound = round{}, now
+	}
+}
+
+// isClosed reports whether a batch takes no more calls. One that stayed open for
+// long would delay finding the hung ones.
+func (m *meter) isClosed(i int, now time.Duration) bool {
+	b := &m.batches[i]
+	return i < len(m.batches)-1 || b.started >= max(minRound, m.level/roundPart) || now-b.opened > m.hungAge()/2
+}
+
+func (m *meter) changeLevel(by int, now time.Duration) {
+	if now > m.updated {
+		m.area, m.updated = m.area+float64(m.level)*(now-m.updated).Seconds(), now
+	}
+	m.level += by
 }
 
 // hungAge returns by how much a call must be overtaken to count as hung.
 func (m *meter) hungAge() time.Duration {
-	deviation := math.Sqrt(max(m.square-m.mean*m.mean, 0))
-	return max(time.Duration(2*(m.mean+2*deviation)*float64(time.Second)), minHung)
+	if m.slowest == 0 {
+		return time.Second
+	}
+	return max(time.Duration(hungFactor*float64(m.slowest)), minHungAge)
 }
+
+const hungFactor = 1.0
 
 // wantsProbe reports whether nothing has moved for so long that one more call
-// should run. If that is answered, the others are hung.
+// should run. If that is answered, the others are hung. Probes become rarer as the
+// silence lasts.
 func (m *meter) wantsProbe(now time.Duration) bool {
 	silence := now - m.lastAnswer
-	return min(silence, now-m.lastStart) > max(m.hungAge(), silence/8)
-}
-
-func (m *meter) advance(now time.Duration) {
-	if now > m.updated {
-		m.area += float64(m.level) * (now - m.updated).Seconds()
-		m.updated = now
-	}
+	return min(silence, now-m.lastStart) > max(m.hungAge(), silence/12)
 }

@@ -29,8 +29,8 @@ type queue struct {
 	len    int
 	places int // len, and more for large bodies
 
-	latency    time.Duration // a moving average of the answers
-	lastAnswer time.Duration
+	latency             time.Duration // a moving average of the answers
+	firstMiss, lastMiss time.Duration // of the unanswered calls since the last answer
 }
 
 // A lane holds the calls of one priority.
@@ -63,7 +63,7 @@ type flow struct {
 // A waiter is a call in the queue.
 type waiter struct {
 	call
-	served  int
+	rank    int           // the calls that its request had had served
 	element *list.Element // nil once it has left the queue
 	decided chan struct{} // closed when another goroutine admits or refuses it
 	refusal error
@@ -72,22 +72,22 @@ type waiter struct {
 func (c *call) places() int { return 1 + int(min(max(c.bodySize, 0), 1<<30)/placeSize) }
 
 // join gives c its flow, and a budget if it has no deadline.
-func (q *queue) join(c *call, of class) {
-	l := &q.lanes[of.priority-Low]
+func (q *queue) join(c *call) {
+	l := &q.lanes[c.priority-Low]
 	f := &l.anonymous
-	if of.tenant != (tenant{}) {
-		if f = l.tenants[of.tenant]; f == nil {
-			f = &flow{tenant: of.tenant}
+	if c.tenant != (tenant{}) {
+		if f = l.tenants[c.tenant]; f == nil {
+			f = &flow{tenant: c.tenant}
 			if l.tenants == nil {
 				l.tenants = map[tenant]*flow{}
 			}
-			l.tenants[of.tenant] = f
+			l.tenants[c.tenant] = f
 		}
 	}
 	f.lane, c.flow = l, f
 	f.calls++
 	if !c.hasDeadline {
-		c.budget = min(max(defaultBudget, time.Duration(defaultLatencies)*q.latency), maxBudget)
+		c.budget = min(max(defaultBudget, defaultLatencies*q.latency), maxBudget)
 	}
 }
 
@@ -111,7 +111,12 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 	case answered:
 		q.latency = cmp.Or(q.latency, c.latency(now))
 		q.latency += (c.latency(now) - q.latency) / 16
-		q.lastAnswer = now
+		q.firstMiss, q.lastMiss = 0, 0
+	case unanswered:
+		if q.lastMiss == 0 || now-q.lastMiss > 2*c.latency(now) {
+			q.firstMiss = now
+		}
+		q.lastMiss = now
 	case tooLate:
 		c.flow.lane.stand(now)
 	}
@@ -119,7 +124,7 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 
 // patience returns how long c may wait, and still have time to run.
 func (q *queue) patience(c *call) time.Duration {
-	return c.budget - min(max(time.Duration(1*float64(q.latency)), c.budget/50), time.Duration(float64(c.budget)*0.5))
+	return c.budget - min(max(q.latency, c.budget/50), c.budget/2)
 }
 
 // stand notes that a call has waited in vain.
@@ -129,21 +134,24 @@ func (l *lane) stand(now time.Duration) {
 	}
 }
 
-// isHopeless reports whether c's lane has stood for so long, and holds so many
-// calls, that the oldest will never get their turn.
-func (q *queue) isHopeless(c *call, limit int) bool {
-	l, depth := c.flow.lane, max(minDepth, limit)
-	if float64(c.arrived-q.lastAnswer) > 3*float64(c.budget) {
-		depth = 1
-	}
-	return l.standing && float64(c.arrived-l.since) > 1*float64(c.budget) && l.len > depth
+// hasExcess reports whether c's lane has stood for all of c's budget, and holds more
+// calls than it takes to keep the slots busy. The oldest will then never get a turn.
+func (q *queue) hasExcess(c *call, limit int) bool {
+	l := c.flow.lane
+	return l.standing && c.arrived-l.since > c.budget && l.len > max(minDepth, limit)
 }
 
-func (q *queue) push(c *call, served int) *waiter {
-	f, l := c.flow, c.flow.lane
-	w := &waiter{call: *c, served: served, decided: make(chan struct{})}
+// isStalled reports whether only unanswered calls have ended, for longer than c
+// could wait.
+func (q *queue) isStalled(c *call) bool {
+	return q.lastMiss-q.firstMiss > c.budget+c.budget/2 && c.arrived-q.lastMiss < 2*c.budget
+}
+
+func (q *queue) push(c *call) *waiter {
+	f, l, served := c.flow, c.flow.lane, c.served()
+	w := &waiter{call: *c, rank: served, decided: make(chan struct{})}
 	behind := f.waiters.Back()
-	for behind != nil && behind.Value.(*waiter).served > served {
+	for behind != nil && behind.Value.(*waiter).rank > served {
 		behind = behind.Prev()
 	}
 	if behind == nil {
@@ -178,19 +186,24 @@ func (q *queue) remove(e *list.Element) *waiter {
 // the highest priority, of the tenant with the fewest calls running, and of the
 // request with the most calls served.
 func (q *queue) pop() *waiter {
-	p := High
-	for q.lanes[p-Low].len == 0 {
-		p--
-	}
-	l := &q.lanes[p-Low]
+	l := &q.lanes[q.highest()-Low]
 	f := l.turns[0]
 	l.ticket++
 	f.ticket = l.ticket
 	heap.Fix(&l.turns, 0)
-	if last := f.waiters.Back(); l.standing || last.Value.(*waiter).served > f.waiters.Front().Value.(*waiter).served {
+	if last := f.waiters.Back(); l.standing || last.Value.(*waiter).rank > f.waiters.Front().Value.(*waiter).rank {
 		return q.remove(last)
 	}
 	return q.remove(f.waiters.Front())
+}
+
+// highest returns the highest priority that has waiters, of a queue that is not empty.
+func (q *queue) highest() Priority {
+	p := High
+	for q.lanes[p-Low].len == 0 {
+		p--
+	}
+	return p
 }
 
 // lowest returns the lowest lane that has waiters, of a queue that is not empty.

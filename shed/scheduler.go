@@ -40,7 +40,7 @@ func (g *Gate) shouldYield(c *call) bool {
 	// During a pause, calls yield only if the gate is full.
 	wasFull := g.yields.lastFull > 0 && c.started-g.yields.lastFull < time.Second
 	wanted := c.started >= g.yields.pausedUntil || wasFull
-	if c.level <= procs/2 || !wanted {
+	if g.running <= procs/2 || !wanted {
 		return false
 	}
 	g.yields.waiting++
@@ -65,7 +65,7 @@ func (g *Gate) yield(ctx context.Context, c *call) error {
 	defer g.mu.Unlock()
 	g.yields.waiting--
 	g.checkOverlap(procs, now)
-	if now-c.started > longestTurn*time.Duration(1+c.level/procs) {
+	if now-c.started > longestTurn*time.Duration(1+g.running/procs) {
 		g.yields.pausedUntil = now + time.Second // too long to be the gate's own calls
 	}
 	if err != nil {

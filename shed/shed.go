@@ -67,10 +67,13 @@ func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
 	if err := g.enter(ctx, &c); err != nil {
 		return err
 	}
-	failed := true
-	defer func() { g.leave(ctx, &c, failed) }()
+	r := failure
+	defer func() { g.leave(ctx, &c, r) }()
 	err := op(ctx)
-	failed = err != nil
+	if err == nil {
+		r = success
+		c.markServed()
+	}
 	return err
 }
 
@@ -111,7 +114,7 @@ func (g *Gate) limit() int {
 	if g.measured == nil {
 		return g.Limit
 	}
-	return g.measured.limit()
+	return g.measured.limit
 }
 
 // enter gets c a slot, or returns why not.
@@ -131,10 +134,10 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 		}
 	}
 
-	class := classOf(ctx)
+	c.class = classOf(ctx)
 
 	g.mu.Lock()
-	w, err := g.arrive(c, class)
+	w, err := g.arrive(c)
 	if w != nil {
 		err = g.wait(ctx, w)
 		*c = w.call
@@ -149,26 +152,31 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 }
 
 // arrive admits c, refuses it, or returns its waiter. The caller holds g.mu.
-func (g *Gate) arrive(c *call, of class) (*waiter, error) {
-	room := g.counted() < g.limit() || g.measured != nil && g.measured.wantsProbe(c.arrived)
-	if !room && 0 < g.MaxWait && g.MaxWait < minWait {
-		return nil, g.refusals.add(queueFull, c.arrived)
+func (g *Gate) arrive(c *call) (*waiter, error) {
+	g.queue.join(c)
+	if g.hasRoom(c.priority) || g.measured != nil && g.measured.wantsProbe(c.arrived) {
+		g.admit(c, c.arrived)
+		return nil, nil
 	}
-	g.queue.join(c, of)
-	if !room {
-		g.yields.lastFull = c.arrived
-		return g.enqueue(c, of.served()), nil
+	g.yields.lastFull = c.arrived
+	why := queueFull
+	switch {
+	case g.MaxWait == 0 && g.queue.isStalled(c):
+		why = standingQueue
+	case g.MaxWait == 0 || g.MaxWait >= minWait:
+		return g.enqueue(c), nil
 	}
-	g.admit(c, c.arrived)
-	return nil, nil
+	c.flow.part()
+	return nil, g.refusals.add(why, c.arrived)
 }
 
-// counted returns the running calls that count towards the limit.
-func (g *Gate) counted() int {
-	if g.measured == nil {
-		return g.running
+func (g *Gate) hasRoom(p Priority) bool {
+	m := g.measured
+	if m == nil {
+		return g.running < g.Limit
 	}
-	return g.running - min(g.measured.hung, maxHung)
+	counted := g.running - min(m.hung, maxHung)
+	return counted < m.limit || p == High && counted < m.utmost()
 }
 
 func (g *Gate) admit(c *call, now time.Duration) {
@@ -181,14 +189,13 @@ func (g *Gate) admit(c *call, now time.Duration) {
 func (g *Gate) take(c *call, now time.Duration) {
 	g.running++
 	c.flow.run(+1)
-	c.level = g.counted()
 	if g.measured != nil {
-		g.measured.begin(c, now)
+		c.began = g.measured.begin(now)
 	}
 }
 
 // leave learns from how c ended, and gives its slot back.
-func (g *Gate) leave(ctx context.Context, c *call, failed bool) {
+func (g *Gate) leave(ctx context.Context, c *call, r result) {
 	now := g.clock.now()
 	reason := ending.None
 	if ctx.Err() != nil || c.hasDeadline && now-c.arrived >= c.budget { // Of would read the clock again
@@ -198,7 +205,7 @@ func (g *Gate) leave(ctx context.Context, c *call, failed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.clock.remember(now)
-	g.finish(c, c.outcome(now, g.queue.latency, reason, failed), now)
+	g.finish(c, c.outcome(now, g.queue.latency, reason, r), now)
 }
 
 func (g *Gate) finish(c *call, o outcome, now time.Duration) {
@@ -212,11 +219,9 @@ func (g *Gate) release(c *call, o outcome, now time.Duration) {
 	g.running--
 	c.flow.run(-1)
 	if g.measured != nil {
-		g.measured.end(c, o, now)
+		g.measured.end(c.began, o, c.latency(now), now)
 	}
-	for g.queue.len > 0 && g.counted() < g.limit() {
-		w := g.queue.pop()
-		g.admit(&w.call, now)
-		close(w.decided)
+	for g.queue.len > 0 && g.hasRoom(g.queue.highest()) {
+		g.promote(g.queue.pop(), now)
 	}
 }

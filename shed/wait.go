@@ -11,16 +11,21 @@ const minWait = time.Microsecond
 
 // enqueue puts c in the queue, and refuses the waiters that it has no room for.
 // That may include c.
-func (g *Gate) enqueue(c *call, served int) *waiter {
+func (g *Gate) enqueue(c *call) *waiter {
 	q := &g.queue
-	w := q.push(c, served)
+	w := q.push(c)
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
 		g.evict(q.lowest().victim(c.flow), queueFull, c.arrived)
 	}
-	for g.MaxWait == 0 && q.isHopeless(c, g.limit()) {
+	for g.MaxWait == 0 && q.hasExcess(c, g.limit()) {
 		g.evict(c.flow.lane.victim(c.flow), standingQueue, c.arrived)
 	}
 	return w
+}
+
+func (g *Gate) promote(w *waiter, now time.Duration) {
+	g.admit(&w.call, now)
+	close(w.decided)
 }
 
 func (g *Gate) evict(w *waiter, why reason, now time.Duration) {
@@ -39,7 +44,13 @@ func (g *Gate) giveUp(w *waiter, now time.Duration) {
 // review admits or refuses w if its time has come, or returns when to ask again.
 func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	patience, waited := cmp.Or(g.MaxWait, g.queue.patience(&w.call)), now-w.arrived
-	if waited >= patience {
+	if m := g.measured; m != nil && m.reason == unmeasured && g.queue.latency == 0 && w.hasDeadline && waited < patience/4 {
+		// The first limit is only a guess, and slow work leaves no time to wait for a better one.
+		if waited < patience/8 {
+			return patience/8 - waited
+		}
+		g.promote(g.queue.remove(w.element), now)
+	} else if waited >= patience {
 		g.evict(w, queueTimeout, now)
 	}
 	return patience - waited

@@ -3,6 +3,11 @@ package shed_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,108 +19,189 @@ import (
 
 func TestHowLongACallWaits(t *testing.T) {
 	tests := []struct {
-		name          string
-		maxWait       time.Duration
-		call          job
-		first, second time.Duration // the second call finds the queue standing
-		want          error
+		name    string
+		maxWait time.Duration
+		latency time.Duration // of an earlier call
+		call    job
+		took    time.Duration
+		want    error
 	}{
-		{"half the deadline", 0, job{timeout: 3 * sec}, 1500 * ms, 100 * ms, shed.ErrOverloaded},
-		{"no deadline", 0, job{timeout: forever}, sec / 2, sec / 30, shed.ErrOverloaded},
-		{"a long MaxWait", 15 * sec, job{timeout: forever}, 15 * sec, sec, shed.ErrOverloaded},
-		{"a short MaxWait", 10 * ms, job{timeout: sec}, 10 * ms, 10 * ms, shed.ErrOverloaded},
-		{"a tiny deadline leaves the queue as it was", 0, job{timeout: 6 * ms}, 3 * ms, 3 * ms, shed.ErrOverloaded},
-		{"a deadline before MaxWait", time.Hour, job{timeout: sec}, sec, sec, context.DeadlineExceeded},
-		{"a caller who leaves", 0, job{timeout: 20 * ms, hidden: true}, 20 * ms, 20 * ms, context.Canceled},
+		{"nearly until its deadline", 0, 0, job{timeout: 5 * sec}, 4900 * ms, shed.ErrOverloaded},
+		{"while it has time to run", 0, sec, job{timeout: 5 * sec}, 4 * sec, shed.ErrOverloaded},
+		{"half its time, if the work takes longer", 0, 9 * sec, job{timeout: 5 * sec}, 2500 * ms, shed.ErrOverloaded},
+		{"no deadline", 0, 0, job{timeout: forever}, 9800 * ms, shed.ErrOverloaded},
+		{"no deadline, and slow work", 0, sec, job{timeout: forever}, 98 * sec, shed.ErrOverloaded},
+		{"MaxWait", 15 * sec, 0, job{timeout: forever}, 15 * sec, shed.ErrOverloaded},
+		{"no queue", time.Nanosecond, 0, job{timeout: sec}, 0, shed.ErrOverloaded},
+		{"a deadline before MaxWait", time.Hour, 0, job{timeout: sec}, sec, context.DeadlineExceeded},
+		{"a caller who leaves", 0, 0, job{timeout: 20 * ms, hidden: true}, 20 * ms, context.Canceled},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				gate := &shed.Gate{Limit: 1, MaxWait: tt.maxWait}
+				_ = gate.Do(t.Context(), func(ctx context.Context) error { return sleep(ctx, tt.latency) })
 				defer fill(gate)()
-				for _, want := range []time.Duration{tt.first, tt.second} {
-					j := tt.call
-					j.call(gate, nothing)
-					if !errors.Is(j.err, tt.want) || j.took != want {
-						t.Errorf("Do() = %v after %v, want %v after %v", j.err, j.took, tt.want, want)
-					}
+				j := tt.call
+				if j.call(gate, nothing); !errors.Is(j.err, tt.want) || j.took != tt.took {
+					t.Errorf("Do() = %v after %v, want %v after %v", j.err, j.took, tt.want, tt.took)
 				}
 			})
 		})
 	}
 }
 
+// callContext reads a call's name: "high", "low", "a" and "b" (tenants) and
+// "begun" (one call was served) say what it is, and the other words are labels.
+func callContext(ctx context.Context, name string) context.Context {
+	ctx = shed.Extract(ctx, func(string) []string { return nil }, false)
+	for word := range strings.FieldsSeq(name) {
+		switch word {
+		case "high":
+			ctx = shed.WithPriority(ctx, shed.High)
+		case "low":
+			ctx = shed.WithPriority(ctx, shed.Low)
+		case "a", "b", "c":
+			ctx = shed.WithTenant(ctx, word)
+		case "begun":
+			shed.MarkServed(ctx)
+		}
+	}
+	return ctx
+}
+
 func TestOrderOfTheQueue(t *testing.T) {
-	normal := []shed.Priority{shed.Normal, shed.Normal, shed.Normal}
 	tests := []struct {
-		name       string
-		refusedAgo time.Duration
-		priorities []shed.Priority
-		want       []int
+		name        string
+		calls, want string // "leaves" gives up as soon as it has joined the queue
 	}{
-		{"oldest first", 0, normal, []int{0, 1, 2}},
-		{"newest first after a refusal", ms, normal, []int{2, 1, 0}},
-		{"oldest first once the overload is over", 2 * sec, normal, []int{0, 1, 2}},
-		{"by priority", 0, []shed.Priority{shed.Low, shed.Normal, shed.High}, []int{2, 1, 0}},
-		{"priorities out of range", 0, []shed.Priority{-9, shed.Low, shed.High, 9}, []int{2, 3, 0, 1}},
-		{"a refusal does not reorder other priorities", ms, []shed.Priority{shed.High, shed.High}, []int{0, 1}},
+		{"oldest first", "1, 2, 3", "1, 2, 3"},
+		{"newest first after a wait in vain", "1, 2, leaves, 3", "3, 2, 1"},
+		{"oldest first once the queue has been empty", "leaves, 1, 2", "1, 2"},
+		{"by priority", "low, 1, high", "high, 1, low"},
+		{"each priority has its own order", "high 1, high 2, 1, leaves", "high 1, high 2, 1"},
+		{"tenants take turns", "a 1, a 2, a 3, b 1, b 2", "a 1, b 1, a 2, b 2, a 3"},
+		{"priority comes before tenants", "a high 1, a high 2, b", "a high 1, a high 2, b"},
+		{"the newest tenant first after a wait in vain", "a, leaves, b, c", "c, b, a"},
+		{"a request that has begun goes first", "1, begun, 2", "begun, 1, 2"},
+		{"also after a wait in vain", "1, begun, leaves, 2", "begun, 2, 1"},
+		{"it takes no other tenant's turn", "a begun 1, a begun 2, b", "a begun 1, b, a begun 2"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				gate := &shed.Gate{Limit: 1}
 				release := fill(gate)
-				if tt.refusedAgo > 0 {
-					_ = gate.Do(t.Context(), nothing)
-					time.Sleep(tt.refusedAgo)
-				}
-				var got []int
-				for i, p := range tt.priorities {
+				var got []string
+				for name := range strings.SplitSeq(tt.calls, ", ") {
+					ctx, leave := context.WithCancel(callContext(t.Context(), name))
+					defer leave()
 					go func() {
-						_ = gate.Do(shed.WithPriority(t.Context(), p), func(context.Context) error {
-							got = append(got, i)
+						_ = gate.Do(ctx, func(context.Context) error {
+							got = append(got, name)
 							return nil
 						})
 					}()
-					synctest.Wait()
+					if synctest.Wait(); name == "leaves" {
+						leave()
+						synctest.Wait()
+					}
 				}
 				release()
-				if diff := cmp.Diff(tt.want, got); diff != "" {
-					t.Errorf("order (-want +got):\n%s", diff)
+				if got := strings.Join(got, ", "); got != tt.want {
+					t.Errorf("order = %s, want %s", got, tt.want)
 				}
 			})
 		})
 	}
 }
 
-func TestQueueIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		gate := &shed.Gate{Limit: 1, MaxWait: time.Hour}
-		release := fill(gate)
-		start := func(p shed.Priority) <-chan error {
-			done := make(chan error, 1)
-			go func() { done <- gate.Do(shed.WithPriority(t.Context(), p), nothing) }()
-			return done
-		}
-		oldest := start(shed.Normal)
-		synctest.Wait()
-		for range 9_999 {
-			start(shed.Normal)
-		}
-		synctest.Wait()
+func TestFullQueueRefusesTheLeastDeserving(t *testing.T) {
+	tests := []struct{ name, calls, want string }{
+		{"the oldest", "1, 2, 3, 4", "1"},
+		{"the lowest priority", "1, low, 2, high", "low"},
+		{"a newcomer of a lower priority", "1, 2, 3, low", "low"},
+		{"the tenant with the most waiting", "b, a 1, a 2, c", "a 1"},
+		{"a request that has not begun", "begun, 1, 2, 3", "1"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				gate := &shed.Gate{Limit: 1, MaxQueue: 3}
+				defer fill(gate)()
+				refused := make(chan string, 4)
+				for name := range strings.SplitSeq(tt.calls, ", ") {
+					go func() {
+						if gate.Do(callContext(t.Context(), name), nothing) != nil {
+							refused <- name
+						}
+					}()
+					synctest.Wait()
+				}
+				if got := <-refused; got != tt.want {
+					t.Errorf("refused %s, want %s", got, tt.want)
+				}
+				if got, want := gate.Stats().Refusals, (shed.Refusals{QueueFull: 1}); got != want {
+					t.Errorf("Refusals = %+v, want %+v", got, want)
+				}
+			})
+		})
+	}
+}
 
-		if err := <-start(shed.Low); !errors.Is(err, shed.ErrOverloaded) {
-			t.Errorf("a Low call to a full queue got %v, want ErrOverloaded", err)
+func TestDefaultQueueBoundsMemory(t *testing.T) {
+	tests := []struct {
+		body          int64
+		sent, waiting int
+	}{{0, 4100, 4096}, {1 << 20, 200, 124}, {1 << 40, 3, 1}}
+	for _, tt := range tests {
+		t.Run(fmt.Sprint(tt.body, " bytes"), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				gate := &shed.Gate{Limit: 1}
+				defer fill(gate)()
+				for range tt.sent {
+					r := (&http.Request{ContentLength: tt.body}).WithContext(t.Context())
+					go gate.Wrap(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), r)
+				}
+				synctest.Wait()
+				if got := gate.Stats().Waiting; got != tt.waiting {
+					t.Errorf("%d requests wait, want %d", got, tt.waiting)
+				}
+			})
+		})
+	}
+}
+
+func TestTenantsListsTheBusiest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &shed.Gate{Limit: 1}
+		release := fill(gate)
+		for _, name := range []string{"a", "b high", "b high"} {
+			go func() { _ = gate.Do(callContext(t.Context(), name), nothing) }()
 		}
-		high := start(shed.High)
-		if err := <-oldest; !errors.Is(err, shed.ErrOverloaded) {
-			t.Errorf("the oldest waiter got %v, want ErrOverloaded", err)
+		synctest.Wait()
+		want := []shed.TenantStats{{Name: "b", Priority: shed.High, Waiting: 2}, {Running: 1}, {Name: "a", Waiting: 1}}
+		if diff := cmp.Diff(want, gate.Tenants()); diff != "" {
+			t.Errorf("Tenants() (-want +got):\n%s", diff)
 		}
-		checkStats(t, gate, shed.Stats{Limit: 1, Running: 1, Waiting: 10_000, Admitted: 1, Refused: 2})
-		release()
-		if err := <-high; err != nil {
-			t.Errorf("the High call got %v, want nil", err)
+		if release(); len(gate.Tenants()) > 0 {
+			t.Errorf("Tenants() = %v with no calls", gate.Tenants())
 		}
-		checkStats(t, gate, shed.Stats{Limit: 1, Admitted: 10_001, Refused: 2})
 	})
+}
+
+func TestTenantsLeaveNoStateBehind(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	gate, before := new(shed.Gate), heap()
+	for i := range 200_000 {
+		_ = gate.Do(shed.WithTenant(t.Context(), fmt.Sprint(i)), nothing)
+	}
+	if grown := heap() - before; grown > 1<<20 || gate.Stats().Admitted == 0 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
 }

@@ -79,10 +79,12 @@ var families = []struct {
 	{"Lasting overload", func(s *scenario, d dice) { s.load, s.to = d.overload(), s.end }},
 	{"Waves", func(s *scenario, d dice) {
 		s.load, s.period = d.between(1.2, 5), scale(s.to-s.from, 1/d.between(2, 10))
+		s.usual = d.between(0.05, 0.9)
 	}},
 	{"Bursts", func(s *scenario, d dice) {
 		s.burst = 1 + int(d.between(0.2, 2)*s.capacity()*s.timeout.Seconds())
-		s.period = scale(s.to-s.from, 1/d.between(2, 5))
+		s.period, s.usual = scale(s.to-s.from, 1/d.between(2, 5)), d.between(0.01, 0.9)
+		s.load = s.usual
 	}},
 	{"A slower bottleneck", func(s *scenario, d dice) { s.slowdown = d.slowdown(s) }},
 	{"Slower work, with no bottleneck", func(s *scenario, d dice) { s.slowdown, s.unlimited = d.slowdown(s), true }},

@@ -1,13 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -26,17 +26,18 @@ type result struct {
 
 type client struct {
 	http.Client
-	url string
+	url  string
+	body []byte
 }
 
 func newClient(url string) *client {
-	return &client{http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}, url}
+	return &client{http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10_000}}, url, make([]byte, *body)}
 }
 
-func (c *client) get(deadline time.Time) outcome {
+func (c *client) send(deadline time.Time) outcome {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
 	if err != nil {
 		return lost
 	}
@@ -55,29 +56,30 @@ func (c *client) get(deadline time.Time) outcome {
 	}
 }
 
-// closedLoop returns the successes a second of callers that each wait for one
-// answer before they ask again.
-func (c *client) closedLoop(callers int, length time.Duration) float64 {
-	var (
-		wg        sync.WaitGroup
-		successes atomic.Int64
-		start     = time.Now()
-	)
-	for range callers {
+// closedLoop has callers that each wait for one answer before they ask again. It
+// returns the requests that ended in time, dated by their end.
+func (c *client) closedLoop(callers int, length time.Duration) results {
+	var wg sync.WaitGroup
+	each, start := make([]results, callers), time.Now()
+	for i := range each {
 		wg.Go(func() {
-			for time.Since(start) < length {
-				if c.get(time.Now().Add(*timeout)) == succeeded {
-					successes.Add(1)
+			for {
+				began := time.Now()
+				outcome := c.send(began.Add(*timeout))
+				if time.Since(start) > length {
+					return
 				}
+				each[i] = append(each[i], result{time.Since(start), time.Since(began), outcome})
 			}
 		})
 	}
 	wg.Wait()
-	return float64(successes.Load()) / time.Since(start).Seconds()
+	return slices.Concat(each...)
 }
 
 // openLoop sends requests at random times. Each one's timeout and latency count
-// from when it was due, so a late sender cannot flatter the server.
+// from when it was due, so a late sender cannot flatter the server. Results are
+// dated by their end, so that a backlog served after the run adds no goodput.
 func (c *client) openLoop(rate float64, length time.Duration) results {
 	var all results
 	random := rand.New(rand.NewPCG(1, 2))
@@ -92,12 +94,12 @@ func (c *client) openLoop(rate float64, length time.Duration) results {
 		due := start.Add(r.at)
 		time.Sleep(time.Until(due))
 		wg.Go(func() {
-			r.outcome = c.get(due.Add(*timeout))
-			r.took = time.Since(due)
+			r.outcome = c.send(due.Add(*timeout))
+			r.took, r.at = time.Since(due), time.Since(start)
 		})
 	}
 	wg.Wait()
-	return all
+	return slices.DeleteFunc(all, func(r result) bool { return r.at > length })
 }
 
 type results []result

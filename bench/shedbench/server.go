@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/http"
@@ -25,6 +26,7 @@ import (
 const (
 	workers = 8
 	sleep   = 40 * time.Millisecond
+	steps   = 16
 )
 
 // parallelism returns how many requests a handler works on at once.
@@ -35,24 +37,25 @@ func parallelism(handler string) int {
 	return workers
 }
 
-// withServer starts a server process, calls use, and stops the process.
-func withServer(handler, setup string, iterations int, use func(*client)) error {
+// withServer starts a server process, calls use, and stops the process. It returns
+// the process's peak memory.
+func withServer(handler, setup string, iterations int, use func(*client)) (mebibytes int, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	cmd := exec.Command(self, "-timeout", timeout.String(), "-serve", fmt.Sprintf("%s/%s/%d", handler, setup, iterations))
 	cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", *procs))
 	cmd.Stderr = os.Stderr
 	if _, err := cmd.StdinPipe(); err != nil { // see runServer
-		return err
+		return 0, err
 	}
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := cmd.Start(); err != nil {
-		return err
+		return 0, err
 	}
 	defer func() {
 		_ = cmd.Process.Kill()
@@ -60,12 +63,21 @@ func withServer(handler, setup string, iterations int, use func(*client)) error 
 	}()
 	addr, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
-		return fmt.Errorf("the server for %s with %s did not start: %w", handler, setup, err)
+		return 0, fmt.Errorf("the server for %s with %s did not start: %w", handler, setup, err)
 	}
 	c := newClient("http://" + strings.TrimSpace(addr))
 	defer c.CloseIdleConnections()
 	use(c)
-	return nil
+	return peakMemory(cmd.Process.Pid), nil
+}
+
+// peakMemory returns mebibytes, or 0 where there is no /proc.
+func peakMemory(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int
+	_, _ = fmt.Sscan(peak, &kibibytes)
+	return kibibytes >> 10
 }
 
 // runServer prints its address, and serves until its input closes, so that it
@@ -99,22 +111,36 @@ func runServer(out io.Writer) error {
 func newHandler(name string, iterations int) (http.Handler, error) {
 	switch name {
 	case "sleep":
-		busy := make(chan struct{}, workers)
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			select {
-			case busy <- struct{}{}:
-				time.Sleep(sleep)
-				<-busy
-			case <-r.Context().Done():
-				w.WriteHeader(http.StatusGatewayTimeout)
-			}
-		}), nil
+		return onWorkers(1, sleep), nil
+	case "steps":
+		return onWorkers(steps, time.Millisecond), nil
 	case "cpu":
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, "%x", hash(iterations))
 		}), nil
 	}
-	return nil, fmt.Errorf("no handler is named %q; use sleep or cpu", name)
+	return nil, fmt.Errorf("no handler is named %q; use sleep, steps or cpu", name)
+}
+
+func onWorkers(steps int, each time.Duration) http.Handler {
+	busy := make(chan struct{}, workers)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := make([]byte, max(r.ContentLength, 0))
+		if _, err := io.ReadFull(r.Body, body); err != nil {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		select {
+		case busy <- struct{}{}:
+			for range steps {
+				time.Sleep(each)
+			}
+			<-busy
+			fmt.Fprint(w, crc32.ChecksumIEEE(body))
+		case <-r.Context().Done():
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}
+	})
 }
 
 func hash(iterations int) (sum [sha256.Size]byte) {
