@@ -91,12 +91,11 @@ func (c *call) classify(x *exchange) {
 		return
 	}
 	x.status = x.resp.StatusCode
-	if x.status == http.StatusConflict && c.effect == keyed && c.transport.Statuses == nil {
+	if x.status == http.StatusConflict && c.effect == keyed {
 		x.inProgress = c.maybeApplied || c.maybeRunning && upstream.RetryAfter(x.resp.Header) > 0
 	}
-	if x.listed = x.inProgress || upstream.Transient(x.status); c.transport.Statuses != nil {
-		x.listed = slices.Contains(c.transport.Statuses, x.status)
-	}
+	statuses := c.transport.Statuses
+	x.listed = x.inProgress || slices.Contains(statuses, x.status) || statuses == nil && upstream.Transient(x.status)
 	if x.listed || x.status >= http.StatusInternalServerError {
 		x.err = newStatusError(x.resp, x.listed)
 		x.ignored = x.status == http.StatusRequestTimeout && x.upload.waiting()

@@ -80,7 +80,7 @@ func ExampleDo_nested() {
 }
 
 // A commit whose connection broke may have succeeded, so it must not be retried.
-func ExamplePermanent() {
+func ExampleOutcomeUnknown() {
 	prepare := func(context.Context) error { fmt.Println("prepare"); return nil }
 	commit := func(context.Context) error { fmt.Println("commit"); return syscall.ECONNRESET }
 
@@ -88,13 +88,13 @@ func ExamplePermanent() {
 		if err := prepare(ctx); err != nil {
 			return err
 		}
-		return retry.Permanent(commit(ctx))
+		return retry.OutcomeUnknown(commit(ctx))
 	})
 	fmt.Println(err)
 	// Output:
 	// prepare
 	// commit
-	// connection reset by peer
+	// outcome unknown: connection reset by peer
 }
 
 // A wait above MaxWait ends the loop, and is passed on to the caller.

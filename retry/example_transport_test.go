@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -132,4 +133,52 @@ func ExampleNewHosts() {
 	}
 	// Output:
 	// true 500
+}
+
+// The server charges, and its answer is lost. Nothing sends the POST again.
+func ExampleTransport_outcomeUnknown() {
+	var charges atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		charges.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	defer server.Close()
+	client := &http.Client{Transport: retry.NewTransport(nil)}
+
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("charge 10"))
+	if errors.Is(err, retry.ErrOutcomeUnknown) {
+		fmt.Println("ask the server whether it charged")
+	} else if err == nil {
+		resp.Body.Close()
+	}
+	fmt.Println("charges:", charges.Load())
+	// Output:
+	// ask the server whether it charged
+	// charges: 1
+}
+
+// Once the API has refused every call for a while, the Breaker stays open for its
+// Retry-After.
+func ExampleNewOutageBreaker_rateLimit() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+
+	transport := retry.NewTransport(nil)
+	transport.Policy.Unhealthy = retry.IsTransient // a 429 or a 503 counts as a failure too
+	defer transport.CloseIdleConnections()
+
+	for client := (&http.Client{Transport: transport}); ; time.Sleep(50 * time.Millisecond) {
+		resp, err := client.Get(server.URL)
+		if e, ok := errors.AsType[*retry.Error](err); ok {
+			fmt.Println(e.Reason, "for", e.RetryAfter().Round(time.Minute))
+			return
+		} else if err == nil {
+			resp.Body.Close()
+		}
+	}
+	// Output:
+	// circuit breaker is open for 10m0s
 }

@@ -110,6 +110,25 @@ func TestOverloadedFleetGetsFewExtraAttempts(t *testing.T) {
 	}
 }
 
+func TestRouteThatHangsDoesNotStopARareOne(t *testing.T) {
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		w.Serve("stock", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/v1/prices" {
+				<-r.Context().Done()
+			}
+		}))
+		tr := retry.NewTransport(w.Transport())
+		busy := func(n int) *http.Request { return get(t.Context(), fmt.Sprint("http://stock/v1/stock/", n)) }
+		calls := w.Load(
+			prumotest.Load{Name: "busy", Request: busy, Rate: 30, To: time.Minute, Timeout: 200 * ms, Transport: tr},
+			prumotest.Load{Name: "rare", URL: "http://stock/v1/prices", Rate: 0.3, To: time.Minute, Timeout: 200 * ms, Transport: tr},
+		)
+		if rare, busy := calls.Of("rare"), calls.Of("busy"); rare.Success() < 1 || busy.Percentile(20) > 0 {
+			t.Errorf("rare: %v; busy: %v; want all of the first to succeed, and many of the second to fail fast", rare, busy)
+		}
+	})
+}
+
 func TestAttemptsThatAreSetAreExact(t *testing.T) {
 	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
 		w.Serve("stub.invalid", gated(0))

@@ -27,7 +27,8 @@ import (
 //   - it never had an open connection, or an HTTP/2 server refused to process it.
 //
 // Any other request is sent once. Neither net/http nor a [Retry] around the client
-// repeats it after it may have been applied.
+// repeats it after it may have been applied. To ensure that, Base may get it with no
+// GetBody. No response with the header X-Outcome-Unknown is retried.
 //
 // If it has a body it also needs [http.Request.GetBody], which [http.NewRequest]
 // sets for bytes and strings. GetBody is not called while an earlier attempt is
@@ -75,7 +76,7 @@ type Transport struct {
 	Policy Policy
 
 	// Statuses are the response codes to retry, obeying their Retry-After. An
-	// empty slice means none. Nil means 408, 429, 502, 503, 504, and the 409 above.
+	// empty slice means none. Nil means 408, 429, 502, 503 and 504.
 	Statuses []int
 
 	// Hosts supplies each host's Budget and Breaker, unless Policy has one for all
