@@ -97,6 +97,7 @@ func TestTable(t *testing.T) {
 			fmt.Fprintf(&out, " %s |\n", missed)
 			missed = ""
 		}
+		goals := goalText(in.l4) + "/–/" + goalText(in.l7)
 		success := func(r result) float64 { return r.success }
 		switch {
 		case in.attempts > 0:
@@ -105,10 +106,10 @@ func TestTable(t *testing.T) {
 				row("", "succeed", "", "%.0f", success)
 			}
 		case in.name == "healthy":
-			row(in.title, "succeed", "", "%.1f", success)
+			row(in.title, "succeed", goals, "%.1f", success)
 			row("", "connections", "", "%.0f", func(r result) float64 { return r.connections })
 		default:
-			row(in.title, "succeed", goalText(in.l4)+"/–/"+goalText(in.l7), "%.1f", success)
+			row(in.title, "succeed", goals, "%.1f", success)
 		}
 	}
 	fmt.Print(out.String())
@@ -135,7 +136,7 @@ func (in incident) playAll(t *testing.T, shown []setup) (all results, missed str
 				}
 				r := in.play(t, v, s)
 				all[s.name][v] = r
-				fmt.Fprintf(&line, "  %s %5.1f%% %.2f/call %3.0f conns", s.name, r.success, r.attempts, r.connections)
+				fmt.Fprintf(&line, "  %s %6.2f%% %.3f/call %3.0f conns", s.name, r.success, r.attempts, r.connections)
 			}
 			if r, ok := all[withPrumo.name][v]; ok {
 				if miss := in.miss(v, r, all[unprotected.name][v]); miss != "" {

@@ -35,7 +35,7 @@ type incident struct {
 }
 
 var incidents = []incident{
-	{name: "healthy", title: "None, at load 0.9", run: steady(0.9, func(*system) {})},
+	{name: "healthy", title: "None, at load 0.9", l4: 99.9, l7: 99.9, run: steady(0.9, func(*system) {})},
 	{name: "doubles", title: "An overloaded fleet of three doubles", l4: 99, l7: 99, run: doubles},
 	{name: "doubles-plain", title: "The same, with callers that only have a large pool", l4: 99, l7: 99, run: func(s *system) result {
 		pooled := unprotected
@@ -108,8 +108,8 @@ func oneSheds(s *system) result {
 func halfDie(s *system) result {
 	const noticed = onset + 5*time.Second
 	s.addReplicas(fleetSize)
-	for i := 0; i < fleetSize; i += 2 {
-		s.replicas[i].Inject(prumotest.Down(), onset, prumotest.Forever)
+	for _, r := range s.replicas[:fleetSize/2] { // neighbours, so that a balancer's next choice is often dead too
+		r.Inject(prumotest.Down(), onset, prumotest.Forever)
 	}
 	return s.measure(stockURL, noticed, s.calls(stockURL, 0.4*s.capacity(), 0, noticed))
 }
