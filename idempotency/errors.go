@@ -47,7 +47,7 @@ var (
 	// ErrBody means that the request's body could not be read. It comes with its
 	// cause, and is a 413 for a body that is too large, a 408 for one that is too
 	// slow, and otherwise a 400.
-	ErrBody error = bodyError(http.StatusBadRequest, "the request's body is incomplete")
+	ErrBody = bodyError(http.StatusBadRequest, "the request's body is incomplete")
 )
 
 // errInDoubt matches ErrUnavailable. A 503 would say that nothing was done.
@@ -77,14 +77,14 @@ func (unknownOutcome) As(target any) bool {
 // refuse is the default for [Keys.Refuse].
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
 	e, ok := errors.AsType[*public.Error](err)
-	switch {
+	switch ended := ending.Of(r.Context()); {
 	case ok:
-	case r.Context().Err() != nil:
-		e = &public.Error{Status: http.StatusGatewayTimeout}
+	case ended != ending.None:
+		e = &public.Error{Status: ended.Status()}
 	default:
 		e = &public.Error{Status: http.StatusInternalServerError}
 	}
-	if e.Status >= http.StatusInternalServerError && ending.OfCancellation(r.Context()) != ending.CallerLeft {
+	if e.Status >= http.StatusInternalServerError {
 		slog.ErrorContext(r.Context(), "request failed", "error", err, "status", e.Status)
 	}
 	if _, ok := errors.AsType[unknownOutcome](err); ok {

@@ -80,7 +80,7 @@ func (k *Keys) Wrap(h http.Handler) http.Handler {
 	if fail == nil {
 		fail = refuse
 	}
-	next := func(w http.ResponseWriter, r *http.Request) error {
+	var next handler = func(w http.ResponseWriter, r *http.Request) error {
 		h.ServeHTTP(w, r)
 		return nil
 	}
@@ -228,8 +228,11 @@ func (c *call) respond(earlier *record, err error) error {
 	if answered && (status < http.StatusInternalServerError || !errors.Is(err, ErrUnavailable)) {
 		err = nil // but a 500 that a lost connection caused gives way to our 503
 	}
-	if _, ok := errors.AsType[handlerError](err); ok {
+	if own, ok := errors.AsType[handlerError](err); ok {
 		c.out.copyHeader(c.w) // WWW-Authenticate, say, belongs with the error
+		if !errors.Is(err, ErrUnavailable) {
+			return own.error
+		}
 	}
 	switch {
 	case err != nil:

@@ -140,7 +140,7 @@ func TestUnreadableBodyRunsNothing(t *testing.T) {
 	inBothForms(t, func(t *testing.T, wrap func(*idempotency.Keys, *counter) http.Handler) {
 		for cause, status := range map[error]int{io.ErrUnexpectedEOF: 400, os.ErrDeadlineExceeded: 408} {
 			var c counter
-			want(t, send(wrap(newKeys(), &c), httptest.NewRequest("POST", "/", iotest.ErrReader(cause))), status, "body_unreadable")
+			want(t, send(wrap(newKeys(), &c), httptest.NewRequest(http.MethodPost, "/", iotest.ErrReader(cause))), status, "body_unreadable")
 			if c.runs.Load() != 0 {
 				t.Error("the handler ran")
 			}

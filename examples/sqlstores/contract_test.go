@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -37,9 +38,7 @@ func testReplay(t *testing.T, db *database) {
 	for key, body := range map[string]string{"empty": "", "binary": "\x00\xff'", "largest": strings.Repeat("x", 1<<20)} {
 		header := http.Header{"Link": {"<a>; rel=b&c=d", "", "%zz+"}, "Content-Disposition": {"inline; filename=Jos\xe9"}, "Content-Type": {"a/b"}}
 		answer := func(w http.ResponseWriter, _ *http.Request) error {
-			for name, values := range header {
-				w.Header()[name] = values
-			}
+			maps.Copy(w.Header(), header)
 			w.WriteHeader(http.StatusAccepted)
 			_, err := w.Write([]byte(body))
 			return err
@@ -58,15 +57,21 @@ func testReplay(t *testing.T, db *database) {
 }
 
 func testFailures(t *testing.T, db *database) {
+	answering := func(status int, err error) handler {
+		return func(w http.ResponseWriter, _ *http.Request) error {
+			w.WriteHeader(status)
+			return err
+		}
+	}
 	keys, effects := db.replica(), 0
 	for _, tt := range []struct {
 		name   string
 		fail   func(w http.ResponseWriter, r *http.Request) error
 		status int
 	}{
-		{"400", func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(400); return nil }, 400},
-		{"500", func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(500); return nil }, 500},
-		{"error after a 201", func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(201); return errors.New("x") }, 500},
+		{"400", answering(400, nil), 400},
+		{"500", answering(500, nil), 500},
+		{"error after a 201", answering(201, errors.New("x")), 500},
 		{"panic", func(http.ResponseWriter, *http.Request) error { panic("bug") }, 500},
 		{"deadline", func(_ http.ResponseWriter, r *http.Request) error { <-r.Context().Done(); return nil }, 504},
 		{"too large", func(w http.ResponseWriter, _ *http.Request) error { _, _ = w.Write(make([]byte, 1<<20+1)); return nil }, 500},
