@@ -127,6 +127,7 @@ func TestPostgreSQL(t *testing.T) {
 			"a serialization failure is run again":      testSerializationFailure,
 			"a duplicate on another replica gets a 409": testDuplicateTimesOut,
 			"a cut connection is a 503":                 testCutConnection,
+			"a commit in doubt is a 504":                testCommitInDoubt,
 			"a commit that is refused is no success":    testRefusedCommit,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, empty(t)) })
@@ -231,5 +232,14 @@ func testRefusedCommit(t *testing.T, db *database) {
 		if got := post(t.Context(), h, "k2", "x").want(t, 500); got.Header().Get("Location") != "" {
 			t.Error("a header of the success got out")
 		}
+	}
+}
+
+func testCommitInDoubt(t *testing.T, db *database) {
+	db.exec(`CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); END';
+		CREATE CONSTRAINT TRIGGER die AFTER INSERT ON effects INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION die()`)
+	got := post(t.Context(), db.replica().Handler(create), "k", "x").want(t, 504)
+	if !errors.Is(got.err, idempotency.ErrUnavailable) || got.Header().Get("X-Outcome-Unknown") != "" {
+		t.Errorf("response = %v (%v), want one that allows a repeat", got.Header(), got.err)
 	}
 }
