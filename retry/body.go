@@ -63,10 +63,9 @@ func (d *download) attach(resp *http.Response) {
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
-	switch {
-	case err == io.EOF:
+	if err == io.EOF {
 		d.cancel(nil)
-	case err != nil && d.applied:
+	} else if d.applied {
 		err = OutcomeUnknown(err)
 	}
 	return n, err

@@ -60,7 +60,7 @@ func NewBudget(ratio float64, burst int) *Budget {
 	if burst < 1 {
 		panic(fmt.Sprintf("retry: NewBudget: burst is %d; want at least 1 (for no retries, set Policy.Attempts to 1)", burst))
 	}
-	return &Budget{ratio: min(ratio, math.MaxUint32), burst: float64(burst), balance: float64(burst)}
+	return &Budget{ratio: min(ratio, math.MaxUint32), burst: float64(burst), balance: float64(burst), start: time.Now()}
 }
 
 // Tokens returns the number of tokens left, for use as a metric.
@@ -133,18 +133,13 @@ func (b *Budget) limit() float64 { return max(b.burst, float64(b.successes)*b.ra
 
 // advance forgets the successes that have left the window.
 func (b *Budget) advance() {
-	passed := time.Since(b.start) / slotLength
-	if passed <= 0 {
-		return
-	}
-	for range min(passed, windowSlots) {
+	passed := time.Since(b.start).Truncate(slotLength)
+	for range min(passed/slotLength, windowSlots) {
 		b.current = (b.current + 1) % windowSlots
 		b.successes -= int(b.slots[b.current])
 		b.slots[b.current] = 0
 	}
-	if b.start = b.start.Add(passed * slotLength); passed > windowSlots {
-		b.start = time.Now()
-	}
+	b.start = b.start.Add(passed)
 	b.balance = min(b.balance, b.limit())
 }
 

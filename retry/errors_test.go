@@ -182,7 +182,7 @@ func TestErrorsAndEventsHoldNoSecretOfAURL(t *testing.T) {
 			}
 			client := &http.Client{Transport: newStub(reply{err: errRefused})}
 			_ = retry.Do(t.Context(), p, func(ctx context.Context) error {
-				_, err := client.Do(get(ctx, address)) //nolint:bodyclose // there is no response
+				_, err := client.Do(get(ctx, address))
 				return wrap(err)
 			})
 			for _, err := range errs {

@@ -3,6 +3,7 @@ package retry
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,6 +40,7 @@ type fleet struct {
 	proto       int       // the major version of the latest response; 0 before the first
 	successes   int       // up to minSuccesses
 	silentSince time.Time // the first attempt since the latest response
+	flushed     bool      // since that response
 
 	leave    bool      // the next attempt is the last on its connection
 	leaves   float64   // recent ones
@@ -61,8 +63,8 @@ func (f *fleet) begin(now time.Time, latency time.Duration) (leave, flush bool) 
 		f.silentSince = now
 	}
 	if f.proto > 0 && now.Sub(f.silentSince) > max(minSilence, 4*latency) {
-		f.silentSince = now
-		return f.proto > 1, true // an HTTP/2 connection with calls on it is not idle
+		f.silentSince, f.flushed, flush = now, true, !f.flushed // once, as other hosts share the pool
+		return f.proto > 1, flush                               // an HTTP/2 connection with calls on it is not idle
 	}
 	if leave, f.leave = f.leave && f.leaves+1 <= maxLeaves, false; leave {
 		f.leaves, f.lastLeft = f.leaves+1, now
@@ -74,7 +76,7 @@ func (f *fleet) begin(now time.Time, latency time.Duration) (leave, flush bool) 
 func (f *fleet) answered(resp *http.Response, began time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.proto, f.silentSince = max(resp.ProtoMajor, 1), time.Time{}
+	f.proto, f.silentSince, f.flushed = max(resp.ProtoMajor, 1), time.Time{}, false
 	if resp.StatusCode >= http.StatusInternalServerError {
 		left := resp.Close || f.proto > 1 && !began.After(f.lastLeft) // HTTP/2 calls share the connection
 		f.leave = f.leave || upstream.Transient(resp.StatusCode) && !left
@@ -95,6 +97,10 @@ func (f *fleet) speaksHTTP1() bool {
 // hope of another replica. For a dead replica, nginx answers 502, and Envoy and
 // HAProxy 503.
 func (c *call) bounce(ctx context.Context, x *exchange) bool {
+	if x.resp == nil && !x.final && strings.HasPrefix(x.err.Error(), cannotRetry) {
+		c.bounces++
+		return c.bounces <= maxBounces // as net/http would have done, but for forbidReplay
+	}
 	if x.status != http.StatusBadGateway && x.status != http.StatusServiceUnavailable ||
 		c.Attempts != 0 || c.bounces > maxBounces || outOfTime(ctx, c.latency) {
 		return false
@@ -112,6 +118,9 @@ func (c *call) bounce(ctx context.Context, x *exchange) bool {
 	if c.bounces, f.run = c.bounces+1, f.run+1; c.bounces > maxBounces || f.run > maxRun {
 		f.strikes = min(f.strikes+1, maxStrikes)
 		f.stopped = f.strikes == maxStrikes
+		for range c.bounces - 1 { // they were retries after all
+			c.Budget.spend(false)
+		}
 		return false
 	}
 	f.debt = min(f.debt+1, maxDebt)

@@ -145,7 +145,7 @@ func TestSilentConnectionsAreReplaced(t *testing.T) {
 			t.Run(fmt.Sprint("HTTP/2 ", http2, " ", timeout), func(t *testing.T) {
 				prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
 					serveFleet(w, false, 100).Inject(prumotest.Silence(), 10*sec, prumotest.Forever)
-					tr := ownPool(w, http2)
+					tr := retry.NewTransport(ownPool(w, http2).Base)
 					tr.Base = roundTripFunc(tr.Base.RoundTrip) // a layer that has no CloseIdleConnections
 					w.Load(prumotest.Load{URL: "http://stock/", Burst: 40, Rate: 1, To: sec, Transport: tr})
 					calls := w.Load(prumotest.Load{URL: "http://stock/", Rate: 1, From: 20 * sec, To: 80 * sec, Timeout: timeout, Transport: tr})
@@ -156,6 +156,21 @@ func TestSilentConnectionsAreReplaced(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestHostThatHangsCostsTheOthersTheirConnectionsOnce(t *testing.T) {
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		w.Serve("hangs", nil).Inject(prumotest.Hang(), 5*sec, prumotest.Forever)
+		w.Serve("works", nil)
+		tr := ownPool(w, false)
+		w.Load(
+			prumotest.Load{URL: "http://hangs/", Rate: 10, To: 30 * sec, Timeout: sec, Transport: tr},
+			prumotest.Load{URL: "http://works/", Rate: 10, To: 30 * sec, Transport: tr},
+		)
+		if n := w.Host("works").Connections(5*sec, 30*sec); n > 4 {
+			t.Errorf("the other host got %d new connections, want a few at most", n)
+		}
+	})
 }
 
 func TestRetiringAConnectionCutsNothingOff(t *testing.T) {

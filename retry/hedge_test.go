@@ -84,7 +84,7 @@ func TestHedgeTakesTheFirstSuccess(t *testing.T) {
 				took := time.Since(start)
 				got, _ := io.ReadAll(resp.Body)
 				resp.Body.Close()
-				if string(got) != tt.winner || took != tt.took || resp.StatusCode == 200 && resp.Request != req {
+				if string(got) != tt.winner || took != tt.took || resp.StatusCode == http.StatusOK && resp.Request != req {
 					t.Errorf("attempt %s won after %v, want %s after %v, with the caller's request", got, took, tt.winner, tt.took)
 				}
 

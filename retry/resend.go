@@ -97,7 +97,9 @@ func (t *connTrace) mayHaveSent(err error) bool {
 // unprocessed matches the errors of a request that net/http did not write, or that
 // an HTTP/2 server has declared it did not process (RFC 9113, section 8.7).
 const unprocessed = `http: server closed idle connection$|http2: client conn could not be established$|` +
-	`http2: Transport: cannot retry err \[.*(graceful shutdown GOAWAY|REFUSED_STREAM; received from peer)\]`
+	cannotRetry + ` \[.*(graceful shutdown GOAWAY|REFUSED_STREAM; received from peer)\]`
+
+const cannotRetry = "http2: Transport: cannot retry err"
 
 var (
 	unprocessedText = regexp.MustCompile(`^(?:` + unprocessed + `)`)

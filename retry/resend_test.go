@@ -218,7 +218,9 @@ func TestHTTP2SendsAPostAgainOnlyIfItWasNotProcessed(t *testing.T) {
 			prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
 				var requests atomic.Int32
 				go serveFrames(w.Listen("stub.invalid"), tt.first, &requests)
-				status, err := fetch(ownPool(w, true), newRequest(t.Context(), "POST", strings.NewReader(tt.body)))
+				tr := ownPool(w, true)
+				tr.Policy.Attempts = 1 // what was not processed is no attempt
+				status, err := fetch(tr, newRequest(t.Context(), "POST", strings.NewReader(tt.body)))
 				time.Sleep(sec)
 				if tt.again && (status != 200 || requests.Load() != 2) || !tt.again && (!errors.Is(err, retry.ErrOutcomeUnknown) || requests.Load() != 1) {
 					t.Errorf("fetch() = %d, %v after %d requests, want it sent again = %v", status, err, requests.Load(), tt.again)

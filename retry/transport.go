@@ -52,7 +52,7 @@ import (
 //
 // After a 502, 503 or 504, the next request is the last on its connection, for up to
 // one request in twenty. When a host has been silent for half a second and for four
-// times its usual latency, the next request first closes Base's idle connections,
+// times its usual latency, the next request closes Base's idle connections, once,
 // and retires an HTTP/2 connection. Calls in progress are never cut off.
 //
 // # Timeouts
@@ -111,7 +111,7 @@ type Transport struct {
 
 	hosts    Hosts // used if Hosts is nil
 	poolOnce sync.Once
-	pool     http.RoundTripper // used if Base is nil
+	pool     http.RoundTripper // the Base that NewTransport set, or the one to use if Base is nil
 }
 
 // NewTransport returns the zero Transport with Base, Hosts and TimeoutHeader filled
@@ -122,6 +122,7 @@ type Transport struct {
 func NewTransport(base http.RoundTripper) *Transport {
 	t := &Transport{Base: base, Hosts: NewHosts(nil), TimeoutHeader: outgoing.TimeoutHeader}
 	t.Base = t.base()
+	t.pool = t.Base
 	return t
 }
 
@@ -147,9 +148,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // CloseIdleConnections calls the method of that name on Base, if it has one, and on
-// the Transport's own pool, which Base may wrap.
+// the Base that NewTransport set, which a layer without the method may wrap.
 func (t *Transport) CloseIdleConnections() {
-	for _, rt := range []http.RoundTripper{t.base(), t.pool} {
+	base := t.base()
+	for _, rt := range []http.RoundTripper{base, t.pool} {
 		if pool, ok := rt.(interface{ CloseIdleConnections() }); ok {
 			pool.CloseIdleConnections()
 		}
