@@ -16,7 +16,9 @@ import (
 
 // A balancer of connections never moves one, so new replicas would stay idle.
 // A connection is therefore retired at a random age, once enough requests have
-// shared the cost of its handshake. No timer closes it: a request may be on its way.
+// shared the cost of its handshake. One that got a 503 need not wait for those: an
+// overloaded replica answers too slowly to reach the count. No timer closes a
+// connection, since a request may be on its way.
 const (
 	minAge, maxAge = 5 * time.Second, 15 * time.Second
 	minRequests    = 50
@@ -177,6 +179,9 @@ func (c *conn) endRequest(w *response.Writer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.handlers--
+	if status, _ := w.Sent(); status == http.StatusServiceUnavailable {
+		c.served = minRequests
+	}
 	if c.sendBy = (time.Time{}); w.LimitsStalls() && c.state == http.StateActive {
 		c.sendBy = time.Now().Add(response.StallTimeout)
 		if c.watch == nil {

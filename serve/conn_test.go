@@ -33,13 +33,15 @@ func sayConn(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Context()
 func TestAConnectionIsRetiredOnceItIsOldAndHasServedEnough(t *testing.T) {
 	for _, tt := range []struct {
 		name               string
+		status             int
 		gap, soonest, last time.Duration
 	}{
-		{"busy", 20 * time.Millisecond, 5 * time.Second, 15100 * time.Millisecond},
-		{"quiet", time.Minute, 50 * time.Minute, 50 * time.Minute},
+		{"busy", 200, 20 * time.Millisecond, 5 * time.Second, 15100 * time.Millisecond},
+		{"refused", 503, time.Second, 5 * time.Second, 16 * time.Second},
+		{"quiet", 200, time.Minute, 50 * time.Minute, 50 * time.Minute},
 	} {
 		inMemory(t, tt.name, func(t *testing.T, p protocol) {
-			srv := numbered(sayConn)
+			srv := numbered(func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(tt.status); sayConn(w, r) })
 			r, began := start(t, p, srv, serve.Options{Listener: newPipeListener()}), time.Now()
 			for r.get("/").body == "1" && time.Since(began) <= tt.last {
 				time.Sleep(tt.gap)

@@ -76,8 +76,8 @@ const (
 // lose requests, and its error matches [http.ErrServerClosed].
 //
 // Run retires a connection that is 5 to 15 seconds old, at random, and has brought
-// 50 requests, so that a balancer of connections chooses again. It only asks the
-// client to move, with "Connection: close" or a GOAWAY that refuses nothing.
+// 50 requests or got a 503, so that a balancer of connections chooses again. It only
+// asks the client to move, with "Connection: close" or a GOAWAY that refuses nothing.
 //
 // A write fails if 16 KiB of it cannot be sent in 30 seconds. A write deadline
 // replaces that limit, whether it is srv.WriteTimeout or is set through
