@@ -107,7 +107,10 @@ func TestAStalledUploadEndsOnTime(t *testing.T) {
 	const s = time.Second
 	within := func(d time.Duration, h http.Handler) http.Handler { return serve.Deadline{Timeout: d}.Wrap(h) }
 	closeBody := func(_ http.ResponseWriter, r *http.Request) error { return r.Body.Close() }
-	flush := func(w http.ResponseWriter, _ *http.Request) error { return http.NewResponseController(w).Flush() }
+	flush := func(w http.ResponseWriter, _ *http.Request) error {
+		defer fmt.Fprint(w, "the end") // a body that stops at the deadline is aborted
+		return http.NewResponseController(w).Flush()
+	}
 	duplex := func(w http.ResponseWriter, _ *http.Request) error {
 		return http.NewResponseController(w).EnableFullDuplex()
 	}
