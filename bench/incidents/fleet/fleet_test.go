@@ -14,9 +14,10 @@ import (
 )
 
 var (
-	table    = flag.Bool("table", false, "run every variant, and print the table")
-	columns  = flag.String("setups", "none,failsafe,prumo", "the table's columns, of none, failsafe, prumo and no-age")
-	timeline = flag.Bool("timeline", false, "print each run, second by second")
+	table      = flag.Bool("table", false, "print the table")
+	everything = flag.Bool("all", false, "use all 48 variants of each incident, not 12")
+	columns    = flag.String("setups", "none,failsafe,prumo", "the table's columns, of none, failsafe, prumo and no-age")
+	timeline   = flag.Bool("timeline", false, "print each run, second by second")
 )
 
 func TestMain(m *testing.M) {
@@ -127,7 +128,7 @@ func (in incident) playAll(t *testing.T, shown []setup) (all results, missed str
 	t.Helper()
 	all = results{}
 	var misses [3]int
-	for _, v := range variants() {
+	for _, v := range variants(*everything) {
 		t.Run(in.name+"/"+v.String(), func(t *testing.T) {
 			var line strings.Builder
 			for _, s := range shown {

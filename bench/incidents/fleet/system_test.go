@@ -31,20 +31,22 @@ func (v variant) String() string {
 	return fmt.Sprintf("%s/%s/%d-caller/%v/%dx%v", balancer, protocol, v.callers, v.timeout, v.workers, v.work)
 }
 
-func variants() (all []variant) {
-	for _, perRequest := range []bool{false, true} {
-		for _, http2 := range []bool{false, true} {
-			for _, callers := range []int{1, 12} {
-				for _, timeout := range []time.Duration{time.Second, 10 * time.Second} {
-					all = append(all,
-						variant{perRequest, http2, callers, timeout, 2, 100 * time.Millisecond},
-						variant{perRequest, http2, callers, timeout, 2, 40 * time.Millisecond},
-						variant{perRequest, http2, callers, timeout, 8, 150 * time.Millisecond})
+// variants returns all 48, or a quarter: each balancer, protocol and size once, with
+// the callers and the timeouts taking turns.
+func variants(all bool) (vs []variant) {
+	sizes := []variant{{workers: 2, work: 100 * time.Millisecond}, {workers: 2, work: 40 * time.Millisecond}, {workers: 8, work: 150 * time.Millisecond}}
+	for network := range 4 {
+		for size, v := range sizes {
+			for use := range 4 {
+				v.perRequest, v.http2 = network/2 == 1, network%2 == 1
+				v.callers, v.timeout = []int{1, 12}[use/2], []time.Duration{time.Second, 10 * time.Second}[use%2]
+				if all || use == (network+size)%4 {
+					vs = append(vs, v)
 				}
 			}
 		}
 	}
-	return all
+	return vs
 }
 
 const (
