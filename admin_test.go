@@ -90,7 +90,7 @@ func TestTheStatusPageShowsWhoHoldsAGateAsText(t *testing.T) {
 	waitUntil(t, func() bool { return gate.Stats().Waiting == 2 })
 
 	_, page := fetch(t, admin+"/")
-	for _, want := range []string{"GET /&lt;b&gt;/{id}", "tenant&lt;script&gt;", "&lt;i&gt;stock", "1 running, 2 waiting"} {
+	for _, want := range []string{"GET /&lt;b&gt;/{id}", "tenant&lt;script&gt;", "&lt;i&gt;stock", "1 running, 2 waiting", "<b>full</b>"} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %q:\n%s", want, page)
 		}

@@ -1,7 +1,6 @@
 package prumo
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"runtime"
@@ -24,6 +23,7 @@ type status struct {
 
 type gateStatus struct {
 	Name     string           `json:"name"`
+	Full     bool             `json:"full"`
 	Limit    int              `json:"limit"`
 	Reason   string           `json:"limit_reason"`
 	Running  int              `json:"running"`
@@ -70,7 +70,8 @@ func (s *Service) gateStatuses() []gateStatus {
 	for _, gate := range s.Gates() {
 		stats := gate.Stats()
 		g := gateStatus{
-			Name: gate.Name, Limit: stats.Limit, Reason: stats.LimitReason,
+			Name: gate.Name, Full: stats.Waiting > 0 || stats.Running >= stats.Limit,
+			Limit: stats.Limit, Reason: stats.LimitReason,
 			Running: stats.Running, Hung: stats.Hung, Waiting: stats.Waiting,
 			Admitted: stats.Admitted, Refused: stats.Refused, Refusals: maps.Collect(stats.Refusals.All()),
 			Tenants: []tenantStatus{},
@@ -80,21 +81,20 @@ func (s *Service) gateStatuses() []gateStatus {
 		}
 		gates = append(gates, g)
 	}
-	slices.SortStableFunc(gates, func(a, b gateStatus) int { return cmp.Compare(b.Waiting, a.Waiting) })
-	return gates
+	return troubledFirst(gates, func(g gateStatus) bool { return g.Full || g.Hung > 0 })
 }
 
 func (s *Service) hostStatuses() []hostStatus {
-	open, closed := []hostStatus{}, []hostStatus{}
+	hosts := []hostStatus{}
 	if shared := s.sharedTransport(); shared != nil {
 		for h := range shared.Hosts.All() {
-			if host := (hostStatus{h.Host, h.Breaker.Open(), h.Budget.Tokens()}); host.Open {
-				open = append(open, host)
-			} else {
-				closed = append(closed, host)
-			}
+			hosts = append(hosts, hostStatus{h.Host, h.Breaker.Open(), h.Budget.Tokens()})
 		}
 	}
-	slices.SortStableFunc(closed, func(a, b hostStatus) int { return cmp.Compare(a.Tokens, b.Tokens) })
-	return append(open, closed...)
+	return troubledFirst(hosts, func(h hostStatus) bool { return h.Open || h.Tokens < 1 })
+}
+
+func troubledFirst[T any](rows []T, troubled func(T) bool) []T {
+	first := slices.DeleteFunc(slices.Clone(rows), func(row T) bool { return !troubled(row) })
+	return append(first, slices.DeleteFunc(rows, troubled)...)
 }
