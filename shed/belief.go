@@ -13,16 +13,16 @@ import "math"
 
 const (
 	kneeCount = 48   // from 1, each a quarter above the last, up to 100,000
-	thrashing = 1.75 // the power of a service that thrashes
+	thrashing = 1.65 // the power of a service that thrashes
 
 	// The odds before any round: of thrashing, and the power of the knee by which
 	// they fall, since small bottlenecks are the more common.
 	thrashOdds = 0.6
-	kneeTilt   = 0.44
+	kneeTilt   = 0.35
 
 	// The chance that the service changes within a turnover.
 	baseChanges = 0.007
-	kneeChanges = 0.002
+	kneeChanges = 0.001
 
 	// A base that most callers do not wait for is far less likely than a collapse.
 	hopelessOdds = 0.06
@@ -135,7 +135,7 @@ func (b *belief) knee(price float64) float64 {
 	return math.Exp(bottlenecks[i].knee)
 }
 
-const thrashPrice = 0.6
+const thrashPrice = 0.5
 
 // queueIsSafe is 1 if the service surely does not thrash, and 0 if it more likely does.
 func (b *belief) queueIsSafe() float64 { return max(1-b.thrash/unsafeAt, 0) }

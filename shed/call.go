@@ -59,7 +59,7 @@ func (c *call) outcome(now, usual time.Duration, reason ending.Reason, r result)
 		return ignored
 	case gaveUp && (total < usual || c.hasDeadline && c.budget < usual || usual == 0 && total < hurried):
 		return ignored // the caller was impatient
-	case gaveUp && c.started-c.arrived > latency:
+	case gaveUp && latency < c.started-c.arrived:
 		return tooLate
 	case gaveUp:
 		return unanswered

@@ -17,15 +17,15 @@ const (
 	initialLimit = 64
 
 	room    = 2.2 // the ceiling's multiple of the level, and so its growth in a round
-	slack   = 4   // calls that it adds to that, since a small level varies more
-	sinking = 0.1 // the part of its excess that the ceiling loses in a round
+	slack   = 5 // calls that it adds to that, since a small level varies more
+	sinking = 0.15 // the part of its excess that the ceiling loses in a round
 	cut     = 3   // divides it when nothing is answered
 
 	margin = 0.45 // over the knee, if a queue there does no harm
 	// What a call above the knee costs, if a call below it gains 1: a little
 	// latency, and much more while calls go unanswered.
 	queuePrice  = 0.11
-	missedPrice = 0.9
+	missedPrice = 0.7
 
 	trialEvery = 10  // turnovers of a full gate
 	trialStep  = 1.4 // lasts for one of them
@@ -97,7 +97,7 @@ func (l limiter) next(r round) limiter {
 
 	l.belief = l.belief.after(r)
 	l.missed += (r.missed() - l.missed) / min(l.belief.rounds, shortMemory)
-	l.hung += (min(r.hungTime/r.time, 10) - l.hung) / shortMemory
+	l.hung += (min(r.hungTime/r.time, 6) - l.hung) / shortMemory
 
 	knee, safe := l.belief.knee(queuePrice+missedPrice*l.missed*l.missed), l.belief.queueIsSafe()
 	l.target = knee * (1 + margin*safe) * (1 + l.hung) // calls that will hang need slots too
@@ -129,17 +129,27 @@ func (l limiter) because(reason string) limiter {
 // utmost returns the limit for calls that must win a bottleneck from other gates.
 // They do so with a longer queue there, as long as that is safe.
 func (l *limiter) utmost() int {
-	if l.reason != atBottleneck && l.reason != trying {
+	if l.reason != atBottleneck && l.reason != trying && l.reason != thrashes {
 		return l.limit
 	}
-	return max(l.limit, int(min(l.ceiling, l.target*(1+overbid*l.belief.queueIsSafe()*(1-l.missed)))))
+	return max(l.limit, int(min(l.ceiling, l.target*(1+overbid*max(1-4*l.missed, 0)*max(l.belief.queueIsSafe(), 0.3)))))
 }
 
 const overbid = 3
+
+// mayExceed reports whether nothing but the ceiling speaks against one more call.
+func (l *limiter) mayExceed(level int) bool {
+	return l.reason == unmeasured || l.reason == noBottleneck && float64(level) < min(l.target, reach*l.ceiling)
+}
+
+const reach = 16
 
 // withRoomFor returns the limiter after a call has failed at a level. Its time says
 // nothing about the knee, but the ceiling need not keep such calls out.
 func (l limiter) withRoomFor(level int) limiter {
 	l.ceiling = max(l.ceiling, room*float64(level))
+	if l.reason == noAnswers {
+		l.reason = noBottleneck
+	}
 	return l.because(l.reason)
 }

@@ -12,7 +12,8 @@ const (
 	// minRoundTime keeps the limiter's share of the CPU small, for very quick calls.
 	minRoundTime = 2 * time.Millisecond
 
-	slowestMemory = 50 // answers, for which the slowest counts
+	slowestMemory = 40 // answers, for which the slowest counts; more if more calls run
+	fewAnswers = 16 // the slowest of so few may be far from the slowest of all
 	minHungAge    = 5 * time.Millisecond
 	maxHung       = 10_000 // bounds the memory of calls that never end
 )
@@ -36,7 +37,8 @@ type meter struct {
 	area    float64 // under the level, in seconds
 	updated time.Duration
 
-	slowest    time.Duration // of the recent answers; 0 before the first
+	answers    float64
+	slowest    time.Duration // of the recent ones
 	lastAnswer time.Duration // or when the gate was last empty
 	lastStart  time.Duration
 }
@@ -80,16 +82,17 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 	} else {
 		m.changeLevel(-1, now)
 		b := &m.batches[began.batch-m.first]
-		if b.running--; o == answered || o == unanswered {
+		if b.running--; o == answered || o == unanswered && float64(latency) >= fairChance*float64(m.slowest) {
 			b.add(m.measure(began, o, latency, now))
 		}
 	}
 	overtaken := time.Duration(-1) // the calls that started before this are hung
 	if o == answered || o == failed {
-		m.slowest = max(m.slowest-m.slowest/slowestMemory, latency, 1)
+		m.slowest = max(m.slowest-m.slowest/time.Duration(slowestMemory+m.level/2), latency)
+		m.answers++
 		m.lastAnswer, overtaken = now, began.at-m.hungAge()
 	}
-	if o == failed {
+	if o == failed || o == answered && m.reason == noAnswers {
 		m.limiter = m.withRoomFor(began.level)
 	}
 
@@ -125,7 +128,8 @@ func (m *meter) measure(began reading, o outcome, latency, now time.Duration) ro
 func (m *meter) report(batch round, now time.Duration) {
 	r := &m.round
 	r.add(batch)
-	if r.calls >= max(minRound, r.found/max(r.calls, 1)/roundPart) && now-m.lastRound >= minRoundTime {
+	enough := max(minRound, r.found/max(r.calls, 1)/roundPart)
+	if (r.answered > 0 && r.calls >= enough || r.calls*(1-m.missed) >= enough) && now-m.lastRound >= minRoundTime {
 		m.limiter = m.next(*r)
 		m.round, m.lastRound = round{}, now
 	}
@@ -135,7 +139,7 @@ func (m *meter) report(batch round, now time.Duration) {
 // long would delay finding the hung ones.
 func (m *meter) isClosed(i int, now time.Duration) bool {
 	b := &m.batches[i]
-	return i < len(m.batches)-1 || b.started >= max(minRound, m.level/roundPart) || now-b.opened > m.hungAge()/2
+	return i < len(m.batches)-1 || b.started >= max(minRound, m.level/roundPart) || now-b.opened > m.hungAge()/3
 }
 
 func (m *meter) changeLevel(by int, now time.Duration) {
@@ -147,13 +151,15 @@ func (m *meter) changeLevel(by int, now time.Duration) {
 
 // hungAge returns by how much a call must be overtaken to count as hung.
 func (m *meter) hungAge() time.Duration {
-	if m.slowest == 0 {
+	if m.answers == 0 {
 		return time.Second
 	}
-	return max(time.Duration(hungFactor*float64(m.slowest)), minHungAge)
+	return max(time.Duration((hungFactor+fewAnswers/m.answers)*float64(m.slowest)), minHungAge)
 }
 
-const hungFactor = 1.0
+const fairChance = 0.75
+
+const hungFactor = 0.8
 
 // wantsProbe reports whether nothing has moved for so long that one more call
 // should run. If that is answered, the others are hung. Probes become rarer as the

@@ -31,6 +31,7 @@ type queue struct {
 
 	latency             time.Duration // a moving average of the answers
 	firstMiss, lastMiss time.Duration // of the unanswered calls since the last answer
+	longestMiss time.Duration
 }
 
 // A lane holds the calls of one priority.
@@ -114,9 +115,9 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 		q.firstMiss, q.lastMiss = 0, 0
 	case unanswered:
 		if q.lastMiss == 0 || now-q.lastMiss > 2*c.latency(now) {
-			q.firstMiss = now
+			q.firstMiss, q.longestMiss = now, 0
 		}
-		q.lastMiss = now
+		q.lastMiss, q.longestMiss = now, max(q.longestMiss, now-c.arrived)
 	case tooLate:
 		c.flow.lane.stand(now)
 	}
@@ -144,7 +145,13 @@ func (q *queue) hasExcess(c *call, limit int) bool {
 // isStalled reports whether only unanswered calls have ended, for longer than c
 // could wait.
 func (q *queue) isStalled(c *call) bool {
-	return q.lastMiss-q.firstMiss > c.budget+c.budget/2 && c.arrived-q.lastMiss < 2*c.budget
+	return q.lastMiss-q.firstMiss > c.budget+c.budget/2 && c.arrived-q.lastMiss < 2*c.budget && !q.mayOutlast(c)
+}
+
+// mayOutlast reports whether only unanswered calls have ended, and c has clearly
+// more time than they had.
+func (q *queue) mayOutlast(c *call) bool {
+	return q.lastMiss > 0 && c.hasDeadline && c.budget > q.longestMiss+q.longestMiss/4
 }
 
 func (q *queue) push(c *call) *waiter {

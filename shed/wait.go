@@ -9,6 +9,9 @@ import (
 // minWait is the shortest wait that is worth a timer.
 const minWait = time.Microsecond
 
+const grace = 0.25
+const coldGrace = 0.06
+
 // enqueue puts c in the queue, and refuses the waiters that it has no room for.
 // That may include c.
 func (g *Gate) enqueue(c *call) *waiter {
@@ -44,14 +47,21 @@ func (g *Gate) giveUp(w *waiter, now time.Duration) {
 // review admits or refuses w if its time has come, or returns when to ask again.
 func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	patience, waited := cmp.Or(g.MaxWait, g.queue.patience(&w.call)), now-w.arrived
-	if m := g.measured; m != nil && m.reason == unmeasured && g.queue.latency == 0 && w.hasDeadline && waited < patience/4 {
-		// The first limit is only a guess, and slow work leaves no time to wait for a better one.
-		if waited < patience/8 {
-			return patience/8 - waited
-		}
-		g.promote(g.queue.remove(w.element), now)
-	} else if waited >= patience {
+	// The ceiling is only a precaution, and slow work leaves no time to wait for it to rise.
+	doubt := time.Duration(grace * float64(patience))
+	if m := g.measured; m != nil && m.reason == unmeasured {
+ doubt = time.Duration(coldGrace*float64(patience))
+}
+	switch m := g.measured; {
+	case waited >= patience:
 		g.evict(w, queueTimeout, now)
+	case m == nil:
+	case waited < doubt:
+		return doubt - waited
+	case m.mayExceed(m.level), m.reason == noAnswers && g.queue.mayOutlast(&w.call) && m.level < initialLimit:
+		g.promote(g.queue.remove(w.element), now)
+	case m.reason == noBottleneck:
+		return min(waited, patience-waited)
 	}
 	return patience - waited
 }
