@@ -65,8 +65,10 @@ func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
 	if err == io.EOF {
 		d.cancel(nil)
-	} else if d.applied {
-		err = OutcomeUnknown(err)
+		return n, err
+	}
+	if d.applied {
+		return n, OutcomeUnknown(err)
 	}
 	return n, err
 }

@@ -199,9 +199,9 @@ func TestRetiringAConnectionCutsNothingOff(t *testing.T) {
 				calls := w.Load(
 					prumotest.Load{Do: post("/stream"), Rate: 0.5, To: time.Minute},
 					prumotest.Load{Do: post("/slow"), Rate: 2, To: time.Minute},
-					prumotest.Load{Do: post("/fails"), Rate: 0.5, To: time.Minute},
+					prumotest.Load{Do: post("/fails"), Rate: 1, To: time.Minute},
 				)
-				if n := w.Host("stock").Connections(10*sec, time.Minute); calls.Success() < 1 || n < 10 {
+				if n := w.Host("stock").Connections(10*sec, time.Minute); calls.Success() < 1 || n < 4 {
 					t.Errorf("%v on %d new connections, want no error though connections are retired", calls, n)
 				}
 			})

@@ -79,6 +79,7 @@ func testEndlessConflicts(r *rig) {
 
 // This is why the recipe sets Unhealthy.
 func testRetryableAlone(r *rig) {
+	r.exec(`UPDATE stock SET units = 10000`) // each conflict takes one
 	r.policy.Attempts, r.policy.MaxWait = 1000, 10*time.Millisecond
 	r.policy.Breaker = retry.NewOutageBreaker(100 * time.Millisecond)
 	if err := r.run(r.contested(30)); err != nil {
