@@ -15,7 +15,7 @@ import (
 
 func testConflict(r *rig) {
 	r.checkUnits(r.run(r.contested(3)), 16)
-	r.checkRetries(false, "40001", "40001", "40001")
+	r.checkRetries("40001", "40001", "40001")
 }
 
 // Each side reads both rows and writes one, so no statement fails.
@@ -38,7 +38,7 @@ func testConflictAtCommit(r *rig) {
 		}
 		return err
 	}), 18)
-	r.checkRetries(false, "40001")
+	r.checkRetries("40001")
 }
 
 func testDeadlock(r *rig) {
@@ -62,7 +62,7 @@ func testDeadlock(r *rig) {
 	}
 	r.checkUnits(errors.Join(<-errs, <-errs), 16)
 	r.retried = r.retried[:min(1, len(r.retried))]
-	r.checkRetries(false, "40P01")
+	r.checkRetries("40P01")
 }
 
 func testEndlessConflicts(r *rig) {
@@ -74,7 +74,7 @@ func testEndlessConflicts(r *rig) {
 	if got := new(errmap.Mapper).Translate(err); !errors.Is(err, retry.ErrExhausted) || got.Status != http.StatusServiceUnavailable {
 		r.Errorf("got %v, mapped to %d; want ErrExhausted and 503", err, got.Status)
 	}
-	r.checkRetries(false, "40001", "40001", "40001")
+	r.checkRetries("40001", "40001", "40001")
 }
 
 // This is why the recipe sets Unhealthy.

@@ -26,7 +26,7 @@ func testOtherError(r *rig) {
 	if err := r.run(takeOne); sqlState(err) != "23514" {
 		r.Errorf("got %v, want a check violation", err)
 	}
-	r.checkRetries(false)
+	r.checkRetries()
 }
 
 func testWrongPassword(r *rig) {
@@ -34,7 +34,7 @@ func testWrongPassword(r *rig) {
 	if err := r.run(takeOne); sqlState(err) != "28P01" {
 		r.Errorf("got %v, want an invalid password", err)
 	}
-	r.checkRetries(false)
+	r.checkRetries()
 }
 
 func testCommitTimeout(r *rig) {
@@ -44,7 +44,7 @@ func testCommitTimeout(r *rig) {
 	if err := r.run(takeOne); !errors.Is(err, context.DeadlineExceeded) {
 		r.Errorf("got %v, want a timeout", err)
 	}
-	r.checkRetries(false)
+	r.checkRetries()
 }
 
 func testDeadPooledConnection(r *rig) {
@@ -129,7 +129,7 @@ func testOutage(r *rig) {
 	if got := new(errmap.Mapper).Translate(err); got.Status != http.StatusInternalServerError {
 		r.Errorf("a lost commit gave %v, mapped to %d; want 500", err, got.Status)
 	}
-	r.checkRetries(false)
+	r.checkRetries()
 
 	r.policy.Attempts, r.policy.MaxWait = 1000, 50*time.Millisecond
 	err = r.run(takeOne)

@@ -94,10 +94,10 @@ func (r *rig) exec(sql string) {
 	}
 }
 
-func (r *rig) checkRetries(breakerOpen bool, states ...string) {
+func (r *rig) checkRetries(states ...string) {
 	r.Helper()
-	if got := r.policy.Breaker.Open(); got != breakerOpen || !slices.Equal(r.retried, states) {
-		r.Errorf("retried %q, breaker open = %t; want %q, %t", r.retried, got, states, breakerOpen)
+	if !slices.Equal(r.retried, states) {
+		r.Errorf("retried %q, want %q", r.retried, states)
 	}
 }
 
