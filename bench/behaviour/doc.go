@@ -1,5 +1,5 @@
 // Package behaviour puts prumo and its peers in the same situations, and keeps
-// the tables of docs/comparison.md equal to what they did. From the
+// the tables of README.md equal to what they did. From the
 // repository's root:
 //
 //	go test -tags peers ./bench/behaviour          # fails if a table is out of date

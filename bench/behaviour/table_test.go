@@ -19,7 +19,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the tables in "+pagePath)
 
 const (
-	pagePath = "../../docs/comparison.md"
+	pagePath = "README.md"
 	password = "hunter2"
 )
 
