@@ -27,6 +27,9 @@ const (
 	// A base that most callers do not wait for is far less likely than a collapse.
 	hopelessOdds = 0.06
 
+	thrashPrice = 0.5  // the part of thrashing's loss that counts, so that a doubt is tested
+	unsafeAt    = 0.55 // the weight of thrashing at which a queue is avoided
+
 	modelError   = 0.015 // the relative variance of a round's cost, however long it is
 	spreadMemory = 32    // rounds
 )
@@ -135,12 +138,8 @@ func (b *belief) knee(price float64) float64 {
 	return math.Exp(bottlenecks[i].knee)
 }
 
-const thrashPrice = 0.5
-
 // queueIsSafe is 1 if the service surely does not thrash, and 0 if it more likely does.
 func (b *belief) queueIsSafe() float64 { return max(1-b.thrash/unsafeAt, 0) }
-
-const unsafeAt = 0.55
 
 // meet returns how well e predicts a measurement, and the estimate from both. It
 // takes costs to have gamma distributions, since a few slow calls skew them.

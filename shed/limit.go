@@ -16,10 +16,10 @@ import "math"
 const (
 	initialLimit = 64
 
-	room    = 2.2 // the ceiling's multiple of the level, and so its growth in a round
-	slack   = 5 // calls that it adds to that, since a small level varies more
+	room    = 2.2  // the ceiling's multiple of the level, and so its growth in a round
+	slack   = 5    // calls that it adds to that, since a small level varies more
 	sinking = 0.15 // the part of its excess that the ceiling loses in a round
-	cut     = 3   // divides it when nothing is answered
+	cut     = 3    // divides it when nothing is answered
 
 	margin = 0.45 // over the knee, if a queue there does no harm
 	// What a call above the knee costs, if a call below it gains 1: a little
@@ -29,6 +29,10 @@ const (
 
 	trialEvery = 10  // turnovers of a full gate
 	trialStep  = 1.4 // lasts for one of them
+
+	reach         = 16   // how many ceilings may run, when calls have no time to wait
+	maxUnmeasured = 4096 // and how many calls, before the first round
+	overbid       = 3    // the targets that utmost adds
 
 	shortMemory = 4 // rounds
 )
@@ -66,7 +70,7 @@ type limiter struct {
 	target, ceiling float64
 	belief          belief
 	missed          float64 // the recent share of unanswered calls
-	hung            float64 // the recent hungTime, for each second of other calls
+	hungShare       float64 // the recent hungTime, for each second of other calls
 	sinceTrial      float64 // in turnovers
 }
 
@@ -97,10 +101,10 @@ func (l limiter) next(r round) limiter {
 
 	l.belief = l.belief.after(r)
 	l.missed += (r.missed() - l.missed) / min(l.belief.rounds, shortMemory)
-	l.hung += (min(r.hungTime/r.time, 6) - l.hung) / shortMemory
+	l.hungShare += (min(r.hungTime/r.time, 6) - l.hungShare) / shortMemory
 
 	knee, safe := l.belief.knee(queuePrice+missedPrice*l.missed*l.missed), l.belief.queueIsSafe()
-	l.target = knee * (1 + margin*safe) * (1 + l.hung) // calls that will hang need slots too
+	l.target = knee * (1 + margin*safe) * (1 + l.hungShare) // calls that will hang need slots too
 
 	// At one level, a low knee looks the same as slow work. Only another tells.
 	if l.sinceTrial >= trialEvery {
@@ -126,30 +130,34 @@ func (l limiter) because(reason string) limiter {
 	return l
 }
 
-// utmost returns the limit for calls that must win a bottleneck from other gates.
-// They do so with a longer queue there, as long as that is safe.
-func (l *limiter) utmost() int {
-	if l.reason != atBottleneck && l.reason != trying && l.reason != thrashes {
-		return l.limit
-	}
-	return max(l.limit, int(min(l.ceiling, l.target*(1+overbid*max(1-4*l.missed, 0)*max(l.belief.queueIsSafe(), 0.3)))))
-}
-
-const overbid = 3
-
-// mayExceed reports whether nothing but the ceiling speaks against one more call.
-func (l *limiter) mayExceed(level int) bool {
-	return l.reason == unmeasured || l.reason == noBottleneck && float64(level) < min(l.target, reach*l.ceiling)
-}
-
-const reach = 16
-
-// withRoomFor returns the limiter after a call has failed at a level. Its time says
-// nothing about the knee, but the ceiling need not keep such calls out.
+// withRoomFor returns the limiter after a call at some level has ended in a way
+// that says nothing about the knee, but shows that calls do end.
 func (l limiter) withRoomFor(level int) limiter {
 	l.ceiling = max(l.ceiling, room*float64(level))
 	if l.reason == noAnswers {
 		l.reason = noBottleneck
 	}
 	return l.because(l.reason)
+}
+
+func (l *limiter) hasBottleneck() bool {
+	return l.reason == atBottleneck || l.reason == thrashes || l.reason == trying
+}
+
+// mayExceed reports whether nothing but the ceiling speaks against one more call.
+func (l *limiter) mayExceed(level int) bool {
+	if l.reason == unmeasured {
+		return level < maxUnmeasured
+	}
+	return l.reason == noBottleneck && float64(level) < min(l.target, reach*l.ceiling)
+}
+
+// utmost returns the limit for calls that must win a bottleneck from other gates.
+// They do so with a longer queue there, as long as that does no harm.
+func (l *limiter) utmost() int {
+	if !l.hasBottleneck() {
+		return l.limit
+	}
+	extra := overbid * max(l.belief.queueIsSafe(), 0.3) * max(1-4*l.missed, 0)
+	return max(l.limit, int(min(l.target*(1+extra), l.ceiling)))
 }

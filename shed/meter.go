@@ -13,7 +13,8 @@ const (
 	minRoundTime = 2 * time.Millisecond
 
 	slowestMemory = 40 // answers, for which the slowest counts; more if more calls run
-	fewAnswers = 16 // the slowest of so few may be far from the slowest of all
+	fewAnswers    = 16 // the slowest of so few may be far from the slowest of all
+	hungFactor    = 0.8
 	minHungAge    = 5 * time.Millisecond
 	maxHung       = 10_000 // bounds the memory of calls that never end
 )
@@ -82,7 +83,9 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 	} else {
 		m.changeLevel(-1, now)
 		b := &m.batches[began.batch-m.first]
-		if b.running--; o == answered || o == unanswered && float64(latency) >= fairChance*float64(m.slowest) {
+		// A call that had less time than answers take proves nothing. It may have lost
+		// its time in the queue of another gate.
+		if b.running--; o == answered || o == unanswered && latency >= m.slowest*3/4 {
 			b.add(m.measure(began, o, latency, now))
 		}
 	}
@@ -128,6 +131,7 @@ func (m *meter) measure(began reading, o outcome, latency, now time.Duration) ro
 func (m *meter) report(batch round, now time.Duration) {
 	r := &m.round
 	r.add(batch)
+	// Where many calls miss anyway, it takes more of them to show that all do.
 	enough := max(minRound, r.found/max(r.calls, 1)/roundPart)
 	if (r.answered > 0 && r.calls >= enough || r.calls*(1-m.missed) >= enough) && now-m.lastRound >= minRoundTime {
 		m.limiter = m.next(*r)
@@ -156,10 +160,6 @@ func (m *meter) hungAge() time.Duration {
 	}
 	return max(time.Duration((hungFactor+fewAnswers/m.answers)*float64(m.slowest)), minHungAge)
 }
-
-const fairChance = 0.75
-
-const hungFactor = 0.8
 
 // wantsProbe reports whether nothing has moved for so long that one more call
 // should run. If that is answered, the others are hung. Probes become rarer as the

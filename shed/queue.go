@@ -15,9 +15,10 @@ const (
 	defaultBudget    = 10 * time.Second
 	defaultLatencies = 100
 
-	// minDepth is the length of a queue that, at 1.2 times the capacity or more,
-	// hardly ever runs empty by chance.
-	minDepth = 32
+	minDepth = 4
+	// At 1.2 times the capacity or more, a queue this deep hardly ever runs empty.
+	deepEnough = 32
+
 	// candidates bounds the search for the longest flow.
 	candidates = 32
 )
@@ -29,22 +30,25 @@ type queue struct {
 	len    int
 	places int // len, and more for large bodies
 
-	latency             time.Duration // a moving average of the answers
-	firstMiss, lastMiss time.Duration // of the unanswered calls since the last answer
-	longestMiss time.Duration
+	latency    time.Duration // a moving average of the answers
+	lastAnswer time.Duration
+
+	// The calls that went unanswered since then: when the first and the last of them
+	// ended, and the most time that one had.
+	firstMiss, lastMiss, longestMiss time.Duration
 }
 
 // A lane holds the calls of one priority.
 //
 // It serves them oldest first, so that a burst loses nobody, until one has waited
-// in vain. From then until it is empty, the lane is standing. The oldest have
-// little time left, so the newest go first.
+// in vain, or soon will. From then until it is empty, the lane is standing. The
+// oldest have little time left, so the newest go first.
 type lane struct {
 	anonymous flow
 	tenants   map[tenant]*flow // only those that have calls
 	turns     turns
 	ticket    int // the last one given to a flow
-	len       int
+	len, peak int // the peak since it was last empty
 
 	standing bool
 	since    time.Duration
@@ -112,7 +116,10 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 	case answered:
 		q.latency = cmp.Or(q.latency, c.latency(now))
 		q.latency += (c.latency(now) - q.latency) / 16
-		q.firstMiss, q.lastMiss = 0, 0
+		if q.lastMiss > 0 && now-q.lastAnswer > c.budget/2 {
+			c.flow.lane.standing = false // it was a hang, and not an overload
+		}
+		q.lastAnswer, q.firstMiss, q.lastMiss = now, 0, 0
 	case unanswered:
 		if q.lastMiss == 0 || now-q.lastMiss > 2*c.latency(now) {
 			q.firstMiss, q.longestMiss = now, 0
@@ -128,18 +135,31 @@ func (q *queue) patience(c *call) time.Duration {
 	return c.budget - min(max(q.latency, c.budget/50), c.budget/2)
 }
 
-// stand notes that a call has waited in vain.
 func (l *lane) stand(now time.Duration) {
 	if !l.standing && l.len > 0 {
 		l.standing, l.since = true, now
 	}
 }
 
-// hasExcess reports whether c's lane has stood for all of c's budget, and holds more
-// calls than it takes to keep the slots busy. The oldest will then never get a turn.
-func (q *queue) hasExcess(c *call, limit int) bool {
-	l := c.flow.lane
-	return l.standing && c.arrived-l.since > c.budget && l.len > max(minDepth, limit)
+// grew notes that the lane of w, its next to be refused, has one more waiter. A
+// burst is at its longest early, so a lane that still grows this late is overloaded.
+func (q *queue) grew(w *waiter, now time.Duration) {
+	l := w.flow.lane
+	if l.len > l.peak && now-w.arrived > w.budget*2/5 && now-q.lastAnswer < 4*q.latency {
+		l.stand(now)
+	}
+	l.peak = max(l.peak, l.len)
+}
+
+// isExcess reports whether w, the next of its lane to be refused, will never get a
+// turn at a limit that is the bottleneck's.
+func (q *queue) isExcess(w *waiter, limit int, now time.Duration) bool {
+	l, turns := w.flow.lane, float64(limit)*float64(w.budget)/float64(q.latency)
+	depth := 3 * turns // generous, since the limit may yet rise
+	if l.standing && now-l.since > w.budget {
+		depth = min(turns/8, float64(max(deepEnough, limit))) // the overload lasts
+	}
+	return float64(l.len) > depth+minDepth
 }
 
 // isStalled reports whether only unanswered calls have ended, for longer than c
@@ -185,7 +205,9 @@ func (q *queue) remove(e *list.Element) *waiter {
 		heap.Remove(&l.turns, f.index)
 	}
 	q.len, l.len, q.places = q.len-1, l.len-1, q.places-w.places()
-	l.standing = l.standing && l.len > 0
+	if l.len == 0 {
+		l.standing, l.peak = false, 0
+	}
 	return w
 }
 

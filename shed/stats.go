@@ -10,7 +10,7 @@ import (
 type Stats struct {
 	Limit       int    // calls that may run at once
 	LimitReason string // why the limit is what it is, in words for an operator
-	Running     int    // calls that hold a slot; may be above a measured limit
+	Running     int    // calls that hold a slot; may exceed a measured limit
 	Hung        int    // those of them that later calls overtook by far, which a measured limit does not count
 	Waiting     int    // calls in the queue
 

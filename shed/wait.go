@@ -9,9 +9,6 @@ import (
 // minWait is the shortest wait that is worth a timer.
 const minWait = time.Microsecond
 
-const grace = 0.25
-const coldGrace = 0.06
-
 // enqueue puts c in the queue, and refuses the waiters that it has no room for.
 // That may include c.
 func (g *Gate) enqueue(c *call) *waiter {
@@ -20,8 +17,14 @@ func (g *Gate) enqueue(c *call) *waiter {
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
 		g.evict(q.lowest().victim(c.flow), queueFull, c.arrived)
 	}
-	for g.MaxWait == 0 && q.hasExcess(c, g.limit()) {
-		g.evict(c.flow.lane.victim(c.flow), standingQueue, c.arrived)
+	if l := c.flow.lane; l.len > 0 {
+		q.grew(l.victim(c.flow), c.arrived)
+	}
+	if g.MaxWait > 0 || g.measured != nil && !g.measured.hasBottleneck() {
+		return w
+	}
+	for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived); {
+		g.evict(l.victim(c.flow), standingQueue, c.arrived)
 	}
 	return w
 }
@@ -47,18 +50,24 @@ func (g *Gate) giveUp(w *waiter, now time.Duration) {
 // review admits or refuses w if its time has come, or returns when to ask again.
 func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	patience, waited := cmp.Or(g.MaxWait, g.queue.patience(&w.call)), now-w.arrived
-	// The ceiling is only a precaution, and slow work leaves no time to wait for it to rise.
-	doubt := time.Duration(grace * float64(patience))
-	if m := g.measured; m != nil && m.reason == unmeasured {
- doubt = time.Duration(coldGrace*float64(patience))
-}
-	switch m := g.measured; {
-	case waited >= patience:
+	if waited >= patience {
 		g.evict(w, queueTimeout, now)
-	case m == nil:
-	case waited < doubt:
-		return doubt - waited
-	case m.mayExceed(m.level), m.reason == noAnswers && g.queue.mayOutlast(&w.call) && m.level < initialLimit:
+	}
+	m := g.measured
+	if waited >= patience || m == nil {
+		return patience - waited
+	}
+
+	// A limit with no bottleneck behind it is only a precaution. A call waits for it
+	// to rise for a part of its time, since slow work needs the rest.
+	grace := patience / 4
+	if m.reason == unmeasured {
+		grace = patience / 16
+	}
+	switch {
+	case waited < grace:
+		return grace - waited
+	case m.mayExceed(m.level), m.reason == noAnswers && m.level < initialLimit && g.queue.mayOutlast(&w.call):
 		g.promote(g.queue.remove(w.element), now)
 	case m.reason == noBottleneck:
 		return min(waited, patience-waited)
