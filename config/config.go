@@ -87,18 +87,18 @@ type loader struct {
 }
 
 // loadVariable runs stages 2 and 3 for one variable, and reports whether it loaded.
-func (l *loader) loadVariable(dst reflect.Value, v variable, at scope) bool {
+func (l *loader) loadVariable(dst reflect.Value, v variable) bool {
 	found, p := l.find(v, isPreset(dst))
 	if p == nil {
 		p = found.store(dst, &v.typ)
 	}
 	if p != nil {
-		p.Var, p.Field, p.Reason = v.name, at.fieldPath(v.field), p.Reason+found.suffix()
+		p.Var, p.Field, p.Reason = v.name, v.path, p.Reason+found.suffix()
 		l.problems = append(l.problems, *p)
 		return false
 	}
 	if v.required && found.source == noSource {
-		l.addMissing(v, at)
+		l.addMissing(v)
 		return false
 	}
 	l.record(v, found, dst)
@@ -114,7 +114,7 @@ func (l *loader) loadStruct(dst reflect.Value, s *section, at scope) bool {
 	for _, f := range s.fields {
 		switch v := dst.Field(f.index); {
 		case f.section == nil:
-			ok = l.loadVariable(v, at.variable(f), at) && ok
+			ok = l.loadVariable(v, at.variable(f)) && ok
 		case f.section.list:
 			ok = l.loadList(v, f, at.enter(f)) && ok
 		case v.Kind() == reflect.Pointer && v.IsNil() && !f.init:
@@ -135,7 +135,7 @@ func (l *loader) loadOptional(dst reflect.Value, s *section, at scope) bool {
 		return l.loadStruct(clonePointer(dst), s, at)
 	}
 	for _, v := range s.variables(at, l.indexes) {
-		l.record(v, finding{origin: origin{source: noSource}}, reflect.Value{})
+		l.record(v, finding{source: noSource}, reflect.Value{})
 	}
 	return true
 }
@@ -210,7 +210,7 @@ func (l *loader) indexes(list scope) []string {
 // firstSet returns the name of a variable of s that a source sets, or "".
 func (l *loader) firstSet(s *section, at scope) string {
 	for _, v := range s.variables(at, l.indexes) {
-		for _, name := range v.names() {
+		for _, name := range v.names {
 			if slices.ContainsFunc(l.sources, func(src *source) bool { return src.sets(name, v.field) }) {
 				return name
 			}

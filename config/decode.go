@@ -12,108 +12,76 @@ import (
 // store is stage 3: it puts what stage 2 found into dst.
 func (f finding) store(dst reflect.Value, vt *valueType) *Problem {
 	switch {
-	case f.source == noSource:
-		return nil
-	case f.source == presetSource:
-		return vt.checkLimits(dst)
+	case f.source == presetSource && !vt.limits.allow(dst):
+		return vt.invalid("")
+	case f.source == presetSource, f.source == noSource:
 	case vt.isBlank(f.text): // accepted by allowEmpty
-		dst.SetZero()
-		if vt.verbatim() {
+		if dst.SetZero(); vt.verbatim() {
 			allocate(dst, vt.item.typ) // a *string points to ""
 		}
-		return nil
-	}
-	p := vt.decode(dst, f.text)
-	if p != nil {
-		p.Hint = cmp.Or(referenceHint(f.text), p.Hint)
-	}
-	return p
-}
-
-// decode replaces dst with the value of text.
-func (vt *valueType) decode(dst reflect.Value, text string) *Problem {
-	dst.SetZero()
-	text = vt.trim(text)
-	if vt.collection == nil {
-		if hint, ok := vt.decodeItem(dst, text); !ok {
-			return vt.invalid(hint)
+	default:
+		if hint, ok := vt.decode(dst, f.text); !ok {
+			return vt.invalid(cmp.Or(referenceHint(f.text), hint))
 		}
-		return nil
-	}
-
-	if vt.isBracketed(text) {
-		return vt.invalid("remove the brackets and quotes, or add the json option to the field's env tag")
-	}
-	decode := vt.decodeList
-	if vt.collection.isMap() {
-		decode = vt.decodeMap
-	}
-	if p := decode(allocate(dst, vt.collection.typ), text); p != nil {
-		return p
-	}
-	if hint := vt.wrongSplitHint(text); hint != "" {
-		return vt.invalid(hint)
 	}
 	return nil
 }
 
-func (vt *valueType) decodeItem(dst reflect.Value, text string) (hint string, ok bool) {
-	dst = allocate(dst, vt.item.typ)
-	if !vt.item.parse(dst, text) {
-		return vt.parseHint(text), false
+// decode replaces dst with the value of text. If it cannot, hint may say why.
+func (vt *valueType) decode(dst reflect.Value, text string) (hint string, ok bool) {
+	dst.SetZero()
+	switch text = vt.trim(text); {
+	case vt.collection == nil:
+		return vt.decodeItem(dst, text)
+	case vt.isBracketed(text):
+		return "remove the brackets and quotes, or add the json option to the field's env tag", false
 	}
-	if vt.limits != nil && !vt.limits.allow(dst) {
+	if dst = allocate(dst, vt.collection); vt.isMap() {
+		dst.Set(reflect.MakeMap(vt.collection))
+	}
+	for item := range strings.SplitSeq(text, vt.separator) {
+		position := dst.Len() + 1
+		switch item = strings.TrimSpace(item); {
+		case item == "" && strings.TrimSpace(vt.separator) == "":
+			continue // a run of spaces or of line ends is one separator
+		case item == "":
+			hint, ok = "it is empty, so look for a stray separator", false
+		case vt.isMap():
+			hint, ok = vt.decodeEntry(dst, item)
+		default:
+			dst.Set(reflect.Append(dst, reflect.Zero(vt.collection.Elem())))
+			hint, ok = vt.decodeItem(dst.Index(position-1), item)
+		}
+		if !ok {
+			return withHint(fmt.Sprint("see item ", position), cmp.Or(quotesHint(text), hint)), false
+		}
+	}
+	hint = vt.wrongSplitHint(text)
+	return hint, hint == ""
+}
+
+func (vt *valueType) decodeItem(dst reflect.Value, text string) (hint string, ok bool) {
+	switch dst = allocate(dst, vt.item.typ); {
+	case !vt.item.parse(dst, text):
+		return vt.parseHint(text), false
+	case !vt.limits.allow(dst):
 		return vt.limits.hint(text), false
 	}
 	return "", true
 }
 
-func (vt *valueType) decodeList(dst reflect.Value, text string) *Problem {
-	return vt.eachItem(text, func(item string) (string, bool) {
-		dst.Set(reflect.Append(dst, reflect.Zero(dst.Type().Elem())))
-		return vt.decodeItem(dst.Index(dst.Len()-1), item)
-	})
-}
-
-func (vt *valueType) decodeMap(dst reflect.Value, text string) *Problem {
-	dst.Set(reflect.MakeMap(dst.Type()))
-	return vt.eachItem(text, func(item string) (string, bool) {
-		return vt.decodeEntry(dst, item)
-	})
-}
-
-// eachItem splits text and calls decode for each item, up to the first bad one.
-func (vt *valueType) eachItem(text string, decode func(item string) (hint string, ok bool)) *Problem {
-	position := 0
-	for item := range strings.SplitSeq(text, vt.collection.separator) {
-		item = strings.TrimSpace(item)
-		if item == "" && strings.TrimSpace(vt.collection.separator) == "" {
-			continue // a run of spaces or of line ends is one separator
-		}
-		position++
-		hint, ok := "it is empty, so look for a stray separator", false
-		if item != "" {
-			hint, ok = decode(item)
-		}
-		if !ok {
-			return vt.invalid(withHint(fmt.Sprint("see item ", position), cmp.Or(quotesHint(text), hint)))
-		}
-	}
-	return nil
-}
-
 // decodeEntry adds item to the map dst.
 func (vt *valueType) decodeEntry(dst reflect.Value, item string) (hint string, ok bool) {
-	keyText, text, found := strings.Cut(item, vt.collection.keyValSeparator)
-	if vt.collection.keyValSeparator == ":" && urlAsEntry.MatchString(item) {
+	keyText, text, found := strings.Cut(item, vt.keyValSeparator)
+	if vt.keyValSeparator == ":" && urlAsEntry.MatchString(item) {
 		return `it splits at the ":" of a URL, so write the key and a ":" before the URL`, false
 	}
 	keyText, text = strings.TrimSpace(keyText), strings.TrimSpace(text)
-	key, value := reflect.New(vt.collection.key.typ).Elem(), reflect.New(dst.Type().Elem()).Elem()
+	key, value := reflect.New(vt.key.typ).Elem(), reflect.New(dst.Type().Elem()).Elem()
 	switch {
 	case !found:
-		return fmt.Sprintf("it has no %q after its key", vt.collection.keyValSeparator), false
-	case keyText == "" || !vt.collection.key.parse(key, keyText) || !key.Comparable():
+		return fmt.Sprintf("it has no %q after its key", vt.keyValSeparator), false
+	case keyText == "" || !vt.key.parse(key, keyText) || !key.Comparable():
 		return "its key is not valid", false
 	case text == "" && !vt.item.verbatim:
 		return "it has nothing after its key", false
@@ -142,15 +110,14 @@ func (vt *valueType) isBracketed(text string) bool {
 	if unquoted := strings.Trim(text, `"'`); json.Valid([]byte(unquoted)) {
 		text = unquoted
 	}
-	c := vt.collection
-	firstItem, _, hasSeveral := strings.Cut(text, c.separator)
+	firstItem, _, hasSeveral := strings.Cut(text, vt.separator)
 	kind := strings.IndexByte("[{(", text[0])
 	switch {
-	case c.isMap() && c.keyValSeparator == ":" && quotedKey.MatchString(text):
+	case vt.isMap() && vt.keyValSeparator == ":" && quotedKey.MatchString(text):
 		return true
 	case kind < 0 || text[len(text)-1] != "]})"[kind]:
 		return false
-	case c.isMap() || hasSeveral:
+	case vt.isMap() || hasSeveral:
 		return json.Valid([]byte(text)) || len(firstItem) > 1 && closesAtEnd(text)
 	case vt.item.verbatim: // the only item may be meant with its brackets
 		return vt.item.syntax == stringSyntax && stringArray.MatchString(text)
@@ -177,15 +144,14 @@ func closesAtEnd(text string) bool {
 // wrongSplitHint is not empty if a list or map was split inside a number or
 // inside quotes.
 func (vt *valueType) wrongSplitHint(text string) string {
-	separator := vt.collection.separator
-	if separator == "," && (vt.item.syntax == intSyntax || vt.item.syntax == floatSyntax) && thousands.MatchString(text) {
+	if vt.separator == "," && (vt.item.syntax == intSyntax || vt.item.syntax == floatSyntax) && thousands.MatchString(text) {
 		return "a comma separates items, so write thousands without one"
 	}
 	if !vt.item.verbatim {
 		return "" // the item's parser has accepted any quotes
 	}
 	open := "" // a quote that an earlier item started with and did not close
-	for item := range strings.SplitSeq(text, separator) {
+	for item := range strings.SplitSeq(text, vt.separator) {
 		switch item = strings.TrimSpace(item); {
 		case len(item) < 2:
 		case open != "" && strings.Index(item, open) == len(item)-1:
@@ -199,63 +165,6 @@ func (vt *valueType) wrongSplitHint(text string) string {
 
 func (vt *valueType) invalid(hint string) *Problem {
 	return &Problem{Reason: "invalid: expected " + withArticle(vt.String()), Hint: hint}
-}
-
-// checkLimits checks a preset against the limits.
-func (vt *valueType) checkLimits(v reflect.Value) *Problem {
-	for _, item := range vt.items(v) {
-		if vt.limits != nil && !vt.limits.allow(item) {
-			return vt.invalid("")
-		}
-	}
-	return nil
-}
-
-func (l *limits) allow(item reflect.Value) bool {
-	for _, v := range l.subjects(item) {
-		if !l.inRange(v) || l.choices != nil && l.choice(v) == "" {
-			return false
-		}
-	}
-	return true
-}
-
-// subjects returns the values that the limits apply to: item, or its elements.
-func (l *limits) subjects(item reflect.Value) []reflect.Value {
-	if !l.perElement {
-		return []reflect.Value{item}
-	}
-	var elements []reflect.Value
-	for _, element := range item.Seq2() {
-		elements = append(elements, element)
-	}
-	return elements
-}
-
-func (l *limits) inRange(v reflect.Value) bool {
-	return (l.min.text == "" || compareNumbers(v, l.min.value) >= 0) &&
-		(l.max.text == "" || compareNumbers(v, l.max.value) <= 0)
-}
-
-// choice returns the text of the choice that equals v, or "".
-func (l *limits) choice(v reflect.Value) string {
-	for _, c := range l.choices {
-		if reflect.DeepEqual(v.Interface(), c.value.Interface()) {
-			return c.text
-		}
-	}
-	return ""
-}
-
-func compareNumbers(a, b reflect.Value) int {
-	switch {
-	case a.CanInt():
-		return cmp.Compare(a.Int(), b.Int())
-	case a.CanUint():
-		return cmp.Compare(a.Uint(), b.Uint())
-	default:
-		return cmp.Compare(a.Float(), b.Float())
-	}
 }
 
 // allocate gives the zero value v new pointers and secrets down to a value of type
@@ -273,33 +182,21 @@ func allocate(v reflect.Value, t reflect.Type) reflect.Value {
 	return v
 }
 
-// unwrap follows the pointers and secrets of v down to the value of type t. It
-// fails at a nil pointer.
-func unwrap(v reflect.Value, t reflect.Type) (reflect.Value, bool) {
-	for v.IsValid() && v.Type() != t {
-		if v.Kind() == reflect.Pointer {
-			v = v.Elem()
-		} else {
-			v = v.Interface().(secret).contents()
-		}
+// valuesIn returns the values of type t that v holds, through its pointers, secrets,
+// slices and maps.
+func valuesIn(v reflect.Value, t reflect.Type) (found []reflect.Value) {
+	switch {
+	case !v.IsValid(): // behind a nil pointer
+		return nil
+	case v.Type() == t:
+		return []reflect.Value{v}
+	case v.Kind() == reflect.Pointer:
+		return valuesIn(v.Elem(), t)
+	case isSecret(v.Type()):
+		return valuesIn(v.Interface().(secret).contents(), t)
 	}
-	return v, v.IsValid()
-}
-
-// items returns the scalars that the field v holds.
-func (vt *valueType) items(v reflect.Value) []reflect.Value {
-	var items []reflect.Value
-	add := func(wrapped reflect.Value) {
-		if item, ok := unwrap(wrapped, vt.item.typ); ok {
-			items = append(items, item)
-		}
+	for _, element := range v.Seq2() {
+		found = append(found, valuesIn(element, t)...)
 	}
-	if vt.collection == nil {
-		add(v)
-	} else if collection, ok := unwrap(v, vt.collection.typ); ok {
-		for _, wrapped := range collection.Seq2() {
-			add(wrapped)
-		}
-	}
-	return items
+	return found
 }

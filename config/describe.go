@@ -48,7 +48,7 @@ func Describe[T any](opts ...Option) (Vars, error) {
 			Required:    f.required && f.defaultText == "",
 			Secret:      f.typ.secret,
 			Conditional: f.conditional,
-			Aliases:     strings.Join(f.aliases, ","),
+			Aliases:     strings.Join(f.names[1:], ","),
 			AllowEmpty:  f.allowEmpty,
 			OrFile:      f.orFile && !f.typ.secret,
 		}

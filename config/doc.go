@@ -143,15 +143,4 @@
 // It runs once, after all the struct's variables have loaded, inner structs
 // first. Each line of its error becomes a [Problem]: use [errors.Join] to report
 // several. The text is shown unchanged, so keep values out of it.
-//
-// # Explaining a deployment
-//
-// [WithReport] gives a start-up log line with the origin of each value.
-// [Describe] gives the text for -help and a .env.example. [Strict] catches
-// misspelt variables.
-//
-// # When not to use this
-//
-// The package reads flat names, once. It does not read YAML or flags, call
-// secret stores, or watch for changes.
 package config

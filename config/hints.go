@@ -26,7 +26,7 @@ func (vt *valueType) parseHint(text string) string {
 		return quotes
 	case isServiceLink(text):
 		return serviceLinkHint
-	case s.syntax == textSyntax && vt.limits != nil && vt.limits.choices != nil:
+	case s.syntax == textSyntax && vt.limits.choices != nil:
 		return "" // the reason lists the choices
 	case s.hint != nil:
 		return s.hint(s.typ, text)
@@ -78,10 +78,6 @@ func daysHint(t reflect.Type, text string) string {
 	return strings.Replace(durationHint(t, text), "m and h", "m, h and d", 1)
 }
 
-func fileModeHint(reflect.Type, string) string {
-	return "write it in octal with a leading zero, such as 0640; without the zero it is decimal, up to 511"
-}
-
 func jsonHint(t reflect.Type, text string) string {
 	switch {
 	case !json.Valid([]byte(text)):
@@ -92,28 +88,21 @@ func jsonHint(t reflect.Type, text string) string {
 	return "it is valid JSON, but a value in it does not fit its field"
 }
 
-// standardTypeHint says how to write the standard library's TextUnmarshalers,
-// whose own errors are not shown.
-func standardTypeHint(t reflect.Type, _ string) string {
-	switch t.PkgPath() + "." + t.Name() {
-	case "log/slog.Level", "log/slog.LevelVar":
-		return "the levels are debug, info, warn and error"
-	case "time.Time":
-		return "write it as in RFC 3339, such as 2030-01-31T12:00:00Z"
-	case "net.IP", "net/netip.Addr":
-		return "write an IP address, with no port, and not a host name"
-	case "net/netip.AddrPort":
-		return "write an IP address and a port, such as 127.0.0.1:8080 or [::1]:8080"
-	case "net/netip.Prefix":
-		return "write an IP address and a prefix length, such as 10.0.0.0/8"
-	case "regexp.Regexp":
-		return "use RE2 syntax, which has no lookaround and no backreferences"
-	}
-	return ""
-}
-
-func locationHint(reflect.Type, string) string {
-	return "use an IANA name; an image with no zone database needs the import time/tzdata"
+// typeHint says how to write a type of the standard library, whose own errors are
+// not shown.
+func typeHint(t reflect.Type, _ string) string {
+	return map[string]string{
+		"fs.FileMode":    "write it in octal with a leading zero, such as 0640; without the zero it is decimal, up to 511",
+		"net.IP":         "write an IP address, with no port, and not a host name",
+		"netip.Addr":     "write an IP address, with no port, and not a host name",
+		"netip.AddrPort": "write an IP address and a port, such as 127.0.0.1:8080 or [::1]:8080",
+		"netip.Prefix":   "write an IP address and a prefix length, such as 10.0.0.0/8",
+		"regexp.Regexp":  "use RE2 syntax, which has no lookaround and no backreferences",
+		"slog.Level":     "the levels are debug, info, warn and error",
+		"slog.LevelVar":  "the levels are debug, info, warn and error",
+		"time.Location":  "use an IANA name; an image with no zone database needs the import time/tzdata",
+		"time.Time":      "write it as in RFC 3339, such as 2030-01-31T12:00:00Z",
+	}[strings.TrimPrefix(t.String(), "*")]
 }
 
 func urlHint(_ reflect.Type, text string) string {
@@ -128,16 +117,6 @@ func urlHint(_ reflect.Type, text string) string {
 	default:
 		return "the scheme needs two slashes and a host after it"
 	}
-}
-
-// hint guesses why text, a valid item, is outside the limits.
-func (l *limits) hint(text string) string {
-	for _, c := range l.choices {
-		if strings.EqualFold(strings.TrimSpace(text), c.text) {
-			return "letter case and spaces count"
-		}
-	}
-	return quotesHint(text)
 }
 
 var reference = regexp.MustCompile(`\$\{[A-Za-z_][^}]*\}`)
@@ -174,7 +153,7 @@ func carriageReturnProblem() *Problem {
 }
 
 // addMissing adds the problem of a required variable that has no value.
-func (l *loader) addMissing(v variable, at scope) {
+func (l *loader) addMissing(v variable) {
 	for _, s := range l.sources {
 		if slices.ContainsFunc(v.namesWithFiles(), func(name string) bool { return s.file[name].Broken }) {
 			return // the error on its line is enough
@@ -182,12 +161,12 @@ func (l *loader) addMissing(v variable, at scope) {
 	}
 	p := Problem{
 		Var:    v.name,
-		Field:  at.fieldPath(v.field),
+		Field:  v.path,
 		Reason: "missing: " + withArticle(v.typ.String()) + " is required",
 		kind:   ErrMissing,
 	}
 	if empty, ok := l.firstEmpty(v, noSource); ok {
-		p.Hint = "it is empty in " + empty.describe() + ", which counts as unset"
+		p.Hint = "it is empty in " + empty.origin() + ", which counts as unset"
 	}
 	l.problems = append(l.problems, p)
 }

@@ -20,7 +20,7 @@ type dotenvFile struct {
 }
 
 func newOptions(opts []Option) *options {
-	o := &options{env: source{label: environment, process: true}}
+	o := &options{env: source{label: environment, process: true}, parsers: map[reflect.Type]*syntax{}}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(o)
@@ -105,18 +105,7 @@ func WithRequiredDotenv(path string) Option {
 // An error or panic from parse makes the variable invalid. Its message is not
 // shown, because parsers often quote their input.
 func WithParser[T any](parse func(string) (T, error)) Option {
-	s := &syntax{parse: func(dst reflect.Value, text string) bool {
-		return callSafely(func() (err error) {
-			*dst.Addr().Interface().(*T), err = parse(text)
-			return err
-		})
-	}}
-	return func(o *options) {
-		if o.parsers == nil {
-			o.parsers = make(map[reflect.Type]*syntax)
-		}
-		o.parsers[reflect.TypeFor[T]()] = s
-	}
+	return func(o *options) { o.parsers[reflect.TypeFor[T]()] = &syntax{parse: parserOf(parse)} }
 }
 
 // WithReport makes a successful load overwrite *r with the origin of each

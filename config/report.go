@@ -63,7 +63,7 @@ func (l *loader) record(v variable, found finding, value reflect.Value) {
 	if l.report == nil {
 		return
 	}
-	s := Setting{Name: v.name, Origin: found.describe(), Value: safeValue(v.field, found, value)}
+	s := Setting{Name: v.name, Origin: found.origin(), Value: safeValue(v.field, found, value)}
 	if found.source == &l.env && !found.inFile {
 		s.Note = referenceHint(found.text)
 	}
@@ -82,17 +82,15 @@ func safeValue(f *field, found finding, value reflect.Value) string {
 	case found.set && t.isBlank(found.text):
 		return "[empty]"
 	case found.source.file[found.name].Derived:
-	case t.limits != nil && t.limits.choices != nil && !t.collection.isMap() && t.item.typ.Kind() != reflect.Map:
+	case t.limits.choices != nil && !t.isMap() && t.item.typ.Kind() != reflect.Map:
 		var choices []string
-		for _, item := range t.items(value) {
-			for _, checked := range t.limits.subjects(item) {
-				choices = append(choices, t.limits.choice(checked))
-			}
+		for _, v := range valuesIn(value, t.limits.subject) {
+			choices = append(choices, t.limits.choice(v))
 		}
 		return strings.Join(choices, ",")
 	case t.collection == nil && t.item.reportable:
-		if item, ok := unwrap(value, t.item.typ); ok {
-			return fmt.Sprint(item.Interface())
+		if held := valuesIn(value, t.item.typ); held != nil {
+			return fmt.Sprint(held[0].Interface())
 		}
 	case found.source == defaultSource:
 		return f.defaultText

@@ -1,10 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"io/fs"
-	"math"
 	"net"
 	"net/url"
 	"reflect"
@@ -24,39 +24,39 @@ type syntax struct {
 	reportable bool                                     // the value is unlikely to be a credential, so the report may show it
 }
 
+// The syntaxes of the kinds of type.
 var (
-	stringSyntax   = &syntax{name: "string", parse: parseString, verbatim: true}
-	bytesSyntax    = &syntax{name: "string", parse: parseBytes, verbatim: true}
-	boolSyntax     = &syntax{name: "boolean (true or false)", parse: parseBool, reportable: true}
-	intSyntax      = &syntax{name: "integer", parse: parseInt, hint: intHint, reportable: true}
-	floatSyntax    = &syntax{name: "number", parse: parseFloat, hint: commaHint, reportable: true}
-	durationSyntax = &syntax{name: "duration", parse: parseDuration, hint: durationHint, reportable: true}
-	urlSyntax      = &syntax{name: "URL", parse: parseURL, hint: urlHint}
-	locationSyntax = &syntax{name: "time zone name", parse: parseLocation, hint: locationHint}
-	fileModeSyntax = &syntax{name: "file mode", parse: parseFileMode, hint: fileModeHint, reportable: true}
-	macSyntax      = &syntax{name: "MAC address", parse: parseMAC}
-	netmaskSyntax  = &syntax{name: "network mask, such as 255.255.255.0", parse: parseNetmask}
-	textSyntax     = &syntax{parse: parseText, hint: standardTypeHint}
+	stringSyntax = &syntax{name: "string", parse: parseVerbatim, verbatim: true}
+	bytesSyntax  = &syntax{name: "string", parse: parseVerbatim, verbatim: true}
+	boolSyntax   = &syntax{name: "boolean (true or false)", parse: parseBool, reportable: true}
+	intSyntax    = &syntax{name: "integer", parse: parseInt, hint: intHint, reportable: true}
+	floatSyntax  = &syntax{name: "number", parse: parseFloat, hint: commaHint, reportable: true}
+	textSyntax   = &syntax{parse: parseText, hint: typeHint}
 )
+
+// typeSyntaxes has the types that are not written as others of their kind are.
+var typeSyntaxes = map[reflect.Type]*syntax{
+	reflect.TypeFor[time.Duration]():    {name: "duration", parse: parseDuration, hint: durationHint, reportable: true},
+	reflect.TypeFor[url.URL]():          {name: "URL", parse: parseURL, hint: urlHint},
+	reflect.TypeFor[time.Location]():    {name: "time zone name", parse: parseLocation, hint: typeHint},
+	reflect.TypeFor[fs.FileMode]():      {name: "file mode", parse: parseFileMode, hint: typeHint, reportable: true},
+	reflect.TypeFor[net.HardwareAddr](): {name: "MAC address", parse: parserOf(net.ParseMAC)},
+	reflect.TypeFor[net.IPMask]():       {name: "network mask, such as 255.255.255.0", parse: parseNetmask},
+}
 
 var unitNames = map[string]string{
 	"ns": "nanoseconds", "us": "microseconds", "µs": "microseconds", "ms": "milliseconds",
 	"s": "seconds", "m": "minutes", "h": "hours", "d": "days",
 }
 
-// durationIn returns the syntax of a duration that may also be a bare number of
-// the unit, or nil if there is no such unit.
+// durationIn returns the syntax of a duration that may also be a bare number of the unit.
 func durationIn(unit string) *syntax {
-	plural := unitNames[unit]
-	if plural == "" {
-		return nil
-	}
 	parse, hint := parseDuration, durationHint
 	if unit == "d" {
 		parse, hint = parseDays, daysHint
 	}
 	return &syntax{
-		name:       "duration or number of " + plural,
+		name:       "duration or number of " + unitNames[unit],
 		parse:      func(dst reflect.Value, text string) bool { return parse(dst, withUnit(text, unit)) },
 		hint:       func(t reflect.Type, text string) string { return hint(t, withUnit(text, unit)) },
 		reportable: true,
@@ -102,34 +102,13 @@ type scalar struct {
 	*syntax
 }
 
-func (s scalar) String() string {
-	if s.name == "" {
-		return s.typ.String()
-	}
-	return s.name
-}
+func (s scalar) String() string { return cmp.Or(s.name, s.typ.String()) }
 
 // syntaxOf returns how t is written, or nil if t is not a scalar.
 func syntaxOf(t reflect.Type, parsers map[reflect.Type]*syntax) *syntax {
-	if parsers[t] != nil {
-		return parsers[t]
-	}
-	switch t {
-	case reflect.TypeFor[time.Duration]():
-		return durationSyntax
-	case reflect.TypeFor[url.URL]():
-		return urlSyntax
-	case reflect.TypeFor[time.Location]():
-		return locationSyntax
-	case reflect.TypeFor[fs.FileMode]():
-		return fileModeSyntax
-	case reflect.TypeFor[net.HardwareAddr]():
-		return macSyntax
-	case reflect.TypeFor[net.IPMask]():
-		return netmaskSyntax
-	}
-	kind := t.Kind()
-	switch {
+	switch kind := t.Kind(); {
+	case parsers[t] != nil, typeSyntaxes[t] != nil:
+		return cmp.Or(parsers[t], typeSyntaxes[t])
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return textSyntax
 	case kind == reflect.String:
@@ -143,7 +122,7 @@ func syntaxOf(t reflect.Type, parsers map[reflect.Type]*syntax) *syntax {
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
 		return bytesSyntax
 	case kind == reflect.Pointer && t.Elem() == reflect.TypeFor[time.Location]() && parsers[t.Elem()] == nil:
-		return locationSyntax // not a copy, so that time.UTC stays time.UTC
+		return typeSyntaxes[t.Elem()] // not a copy, so that time.UTC stays time.UTC
 	}
 	return nil
 }
@@ -152,13 +131,18 @@ func syntaxOf(t reflect.Type, parsers map[reflect.Type]*syntax) *syntax {
 // text was valid. It returns no error, because an error could quote the value.
 type parser func(dst reflect.Value, text string) bool
 
-func parseString(dst reflect.Value, text string) bool {
-	dst.SetString(text)
-	return true
+// parserOf makes a parser of a function such as [time.ParseDuration].
+func parserOf[T any](parse func(string) (T, error)) parser {
+	return func(dst reflect.Value, text string) bool {
+		return callSafely(func() (err error) {
+			*dst.Addr().Interface().(*T), err = parse(text)
+			return err
+		})
+	}
 }
 
-func parseBytes(dst reflect.Value, text string) bool {
-	dst.SetBytes([]byte(text))
+func parseVerbatim(dst reflect.Value, text string) bool {
+	dst.Set(reflect.ValueOf(text).Convert(dst.Type()))
 	return true
 }
 
@@ -187,22 +171,12 @@ func parseInt(dst reflect.Value, text string) bool {
 func parseFloat(dst reflect.Value, text string) bool {
 	x, err := strconv.ParseFloat(text, dst.Type().Bits())
 	dst.SetFloat(x)
-	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || strings.ContainsAny(text, "xX_") {
-		return false
-	}
-	return x != 0 || isWrittenAsZero(text) // 1e-999 must not become zero
+	mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
+	underflows := x == 0 && strings.ContainsAny(mantissa, "123456789")
+	return err == nil && !underflows && strings.Trim(text, "0123456789+-.eE") == "" // not NaN, Inf, 0x1p4 or 1_0
 }
 
-func isWrittenAsZero(number string) bool {
-	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
-	return !strings.ContainsAny(mantissa, "123456789")
-}
-
-func parseDuration(dst reflect.Value, text string) bool {
-	d, err := time.ParseDuration(text)
-	dst.SetInt(int64(d))
-	return err == nil
-}
+var parseDuration = parserOf(time.ParseDuration)
 
 // parseDays also accepts a number of days at the start, as in 7d or 1d12h.
 func parseDays(dst reflect.Value, text string) bool {
@@ -235,12 +209,6 @@ func parseFileMode(dst reflect.Value, text string) bool {
 		}
 	}
 	dst.SetUint(uint64(mode))
-	return err == nil
-}
-
-func parseMAC(dst reflect.Value, text string) bool {
-	mac, err := net.ParseMAC(text)
-	dst.SetBytes(mac)
 	return err == nil
 }
 

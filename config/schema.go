@@ -21,38 +21,28 @@ type section struct {
 
 // A field describes a variable or, if section is not nil, a nested struct.
 type field struct {
-	goName       string
-	index        int      // among the struct's fields
-	localName    string   // a variable's name or a section's prefix, without the outer prefixes
-	localAliases []string // also without the outer prefixes
-	section      *section
-	typ          valueType
-	defaultText  string
-	doc          string
-
-	required, allowEmpty bool
-	file                 bool // the variable is the path of a file
-	orFile               bool // NAME_FILE may be set instead; true for every secret
-	init                 bool // a pointer that is never left nil
-	conditional          bool // inside an optional section or a list
+	tags
+	goName      string
+	index       int // among the struct's fields
+	section     *section
+	typ         valueType
+	conditional bool // inside an optional section or a list
 }
 
-// A variable is a field together with its full names. A field inside a list has
-// one variable for each element.
+// A variable is a field in its place. A field inside a list has one variable for
+// each element.
 type variable struct {
 	*field
-	name    string
-	aliases []string
+	path  string
+	name  string   // in full
+	names []string // name, and then the aliases
 }
-
-// names returns the variable's name and then its aliases.
-func (v variable) names() []string { return append([]string{v.name}, v.aliases...) }
 
 // namesWithFiles returns every name that is read for the variable.
 func (v variable) namesWithFiles() []string {
-	names := v.names()
+	names := slices.Clone(v.names)
 	if v.orFile {
-		for _, name := range v.names() {
+		for _, name := range v.names {
 			names = append(names, name+fileSuffix)
 		}
 	}
@@ -89,103 +79,70 @@ func (b *schemaBuilder) section(t reflect.Type, at scope) *section {
 	s := &section{}
 	for i := range t.NumField() {
 		sf := t.Field(i)
-		var tag tags
-		err := tag.parse(sf.Tag)
-		if err == nil && (tag.skip || !tag.present && !b.isSection(sf)) {
-			continue
-		}
 		f := &field{index: i, goName: sf.Name, conditional: at.conditional}
-		s.fields = append(s.fields, f)
-		f.init = tag.init && sf.Type.Kind() == reflect.Pointer
+		err := f.tags.parse(sf.Tag)
+		f.init = f.init && sf.Type.Kind() == reflect.Pointer
 		switch {
 		case err != nil:
-		case sf.PkgPath != "" && (!sf.Anonymous || sf.Type.Kind() != reflect.Struct || tag.name != ""):
+		case f.skip, !f.present && !b.isSection(sf):
+			continue
+		case sf.PkgPath != "" && (!sf.Anonymous || sf.Type.Kind() != reflect.Struct || f.localName != ""):
 			// An embedded struct may be unexported: its exported fields can still be set.
 			err = errors.New(`the field is unexported: export it, or tag it env:"-"`)
-		case tag.name != "":
-			err = b.variable(f, sf.Type, &tag, at)
+		case f.localName != "":
+			err = b.variable(at.variable(f), sf.Type)
 		default:
-			err = b.nested(f, sf.Type, &tag, at)
+			err = b.nested(f, sf.Type, at)
 		}
-		if err != nil {
-			b.addMistake(err, f, tag.name, at)
+		if s.fields = append(s.fields, f); err != nil {
+			p := Problem{Field: at.enter(f).path, Reason: "mistake: " + err.Error(), mistake: true}
+			if f.localName != "" {
+				p.Var = printableName(at.prefix + f.localName)
+			}
+			b.mistakes = append(b.mistakes, p)
 		}
 	}
 	s.validates = hasOwnValidate(t, s)
 	return s
 }
 
-func (b *schemaBuilder) addMistake(err error, f *field, name string, at scope) {
-	p := Problem{Field: at.fieldPath(f), Reason: "mistake: " + err.Error(), mistake: true}
-	if name != "" {
-		p.Var = printableName(at.prefix + name)
-	}
-	b.mistakes = append(b.mistakes, p)
-}
-
-// variable completes f as a variable of type t.
-func (b *schemaBuilder) variable(f *field, t reflect.Type, tag *tags, at scope) error {
-	if err := f.setNames(at.prefix, tag); err != nil {
+// variable completes the field of v, whose type is t.
+func (b *schemaBuilder) variable(v variable, t reflect.Type) error {
+	if err := v.tags.checkVariable(); err != nil {
 		return err
 	}
-	if tag.prefix != "" {
-		return errors.New("a field takes a name in env or an envPrefix, not both")
-	}
-	if err := tag.checkConflicts(); err != nil {
-		return err
-	}
-	if err := f.typ.build(t, &tag.valueTags, b.options); err != nil {
-		return err
-	}
-	f.doc, f.required, f.allowEmpty = tag.doc, tag.required, tag.allowEmpty
-	f.file, f.orFile = tag.file, tag.orFile || f.typ.secret
-	if f.typ.isBlank(tag.defaultText) {
-		return nil
-	}
-	f.defaultText = tag.defaultText
-	if f.file {
-		return nil // a path need not exist on every machine
-	}
-	if p := f.typ.decode(reflect.New(t).Elem(), f.defaultText); p != nil {
-		return errors.New(withHint("envDefault is "+p.Reason, p.Hint))
-	}
-	return nil
-}
-
-func (f *field) setNames(prefix string, tag *tags) error {
-	names := []string{tag.name}
-	if tag.aliases != "" {
-		for alias := range strings.SplitSeq(tag.aliases, ",") {
-			if alias = strings.TrimSpace(alias); alias == "" || slices.Contains(names, alias) {
-				return errors.New("envAlias has an empty or repeated name")
-			}
-			names = append(names, alias)
-		}
-	}
-	if !dotenv.OnlyNameChars(prefix + strings.Join(names, "")) {
+	if !dotenv.OnlyNameChars(strings.Join(v.names, "")) {
 		return errors.New("a name holds only letters, digits, '_', '.' and '-'")
 	}
-	f.localName, f.localAliases = names[0], names[1:]
+	if err := v.typ.build(t, &v.valueTags, b.options); err != nil {
+		return err
+	}
+	switch v.orFile = v.orFile || v.typ.secret; {
+	case v.typ.isBlank(v.defaultText):
+		v.defaultText = ""
+	case !v.file: // a path need not exist on every machine
+		if hint, ok := v.typ.decode(reflect.New(t).Elem(), v.defaultText); !ok {
+			return errors.New(withHint("envDefault is "+v.typ.invalid(hint).Reason, hint))
+		}
+	}
 	return nil
 }
 
 // nested completes f as a section of type t.
-func (b *schemaBuilder) nested(f *field, t reflect.Type, tag *tags, at scope) error {
+func (b *schemaBuilder) nested(f *field, t reflect.Type, at scope) error {
 	inner, list := sectionType(t)
 	switch {
-	case tag.valueTags != valueTags{doc: tag.doc}:
+	case f.valueTags != valueTags{doc: f.doc}:
 		return errors.New(`these tags need a variable's name, as in env:"NAME": names are never derived`)
 	case inner == nil || isSecret(inner):
 		return errors.New(`the field is no struct, so it needs a variable's name, as in env:"NAME"`)
 	case slices.Contains(b.parents, inner):
 		return fmt.Errorf(`the type %v is recursive: tag the field env:"-"`, inner)
 	}
-	f.localName = tag.prefix
-	at = at.enter(f)
-	if list {
+	if at = at.enter(f); list {
 		at = at.element("0")
 	}
-	at.conditional = at.conditional || list || t.Kind() == reflect.Pointer && !tag.init
+	at.conditional = at.conditional || list || t.Kind() == reflect.Pointer && !f.init
 	f.section = b.section(inner, at)
 	f.section.list = list
 	return nil
@@ -238,24 +195,17 @@ type scope struct {
 	conditional bool   // inside an optional section or a list
 }
 
-func (at scope) fieldPath(f *field) string {
-	if at.path == "" {
-		return f.goName
-	}
-	return at.path + "." + f.goName
-}
-
 func (at scope) enter(f *field) scope {
-	at.prefix, at.path = at.prefix+f.localName, at.fieldPath(f)
+	at.prefix, at.path = at.prefix+f.prefix, strings.TrimPrefix(at.path+"."+f.goName, ".")
 	return at
 }
 
 func (at scope) variable(f *field) variable {
-	v := variable{field: f, name: at.prefix + f.localName}
-	for _, alias := range f.localAliases {
-		v.aliases = append(v.aliases, at.prefix+alias)
+	names := f.localNames()
+	for i := range names {
+		names[i] = at.prefix + names[i]
 	}
-	return v
+	return variable{field: f, path: at.enter(f).path, name: names[0], names: names}
 }
 
 func (at scope) element(index string) scope {
@@ -295,18 +245,12 @@ func (s *section) variables(at scope, indexes func(scope) []string) []variable {
 // runs with its own section. A second call would repeat its errors, or use a nil
 // pointer.
 func hasOwnValidate(t reflect.Type, s *section) bool {
-	if !hasValidate(t) {
-		return false
+	inherits := func(f *field) bool {
+		sf := t.Field(f.index)
+		inner, _ := sectionType(sf.Type)
+		return f.section != nil && sf.Anonymous && hasValidate(inner)
 	}
-	for _, f := range s.fields {
-		if f.section != nil {
-			sf := t.Field(f.index)
-			if inner, _ := sectionType(sf.Type); sf.Anonymous && hasValidate(inner) {
-				return declaresValidate(t) || declaresValidate(reflect.PointerTo(t))
-			}
-		}
-	}
-	return true
+	return hasValidate(t) && (!slices.ContainsFunc(s.fields, inherits) || declaresValidate(t) || declaresValidate(reflect.PointerTo(t)))
 }
 
 func hasValidate(t reflect.Type) bool {

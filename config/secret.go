@@ -83,11 +83,6 @@ func isSecret(t reflect.Type) bool {
 		t.Implements(reflect.TypeFor[secret]())
 }
 
-// secretContents returns the T of a Secret[T].
-func secretContents(t reflect.Type) reflect.Type {
-	return reflect.Zero(t).Interface().(secret).contents().Type()
-}
-
 // holdsSecret reports whether t is a Secret, or pointers, slices or maps of one.
 func holdsSecret(t reflect.Type) bool {
 	for range maxWrappers {

@@ -18,7 +18,11 @@ import (
 
 // A finding is the result of stage 2 for one variable.
 type finding struct {
-	origin
+	source *source
+	name   string // what was read in the source: the name or an alias, with _FILE if that was used
+	alias  bool
+	inFile bool // the source gave the path of a file with the value
+
 	text string // blank for a preset, for no value, and for a value that allowEmpty accepted
 	set  bool   // the environment or a .env file gave the value
 }
@@ -32,8 +36,8 @@ func (l *loader) find(v variable, hasPreset bool) (found finding, p *Problem) {
 	// A deployment that leaves a secret empty meant to set it. The value of a weaker
 	// source is likely the one for development, which many people know.
 	if empty, ok := l.firstEmpty(v, found.source); ok {
-		return finding{origin: empty}, &Problem{
-			Reason: "invalid: the secret is empty, and " + found.describe() + " has another value for it",
+		return empty, &Problem{
+			Reason: "invalid: the secret is empty, and " + found.origin() + " has another value for it",
 			Hint:   "give " + empty.name + " a value, or remove it to use the other one",
 		}
 	}
@@ -56,11 +60,11 @@ func (l *loader) findStrongest(v variable, hasPreset bool) (found finding, p *Pr
 	}
 	switch {
 	case hasPreset:
-		return finding{origin: origin{source: presetSource}}, nil
+		return finding{source: presetSource}, nil
 	case v.defaultText == "":
-		return finding{origin: origin{source: noSource}}, nil
+		return finding{source: noSource}, nil
 	}
-	found = finding{origin: origin{source: defaultSource, name: v.name, inFile: v.file}, text: v.defaultText}
+	found = finding{source: defaultSource, name: v.name, inFile: v.file, text: v.defaultText}
 	if v.file {
 		found.text, p = v.readValueFile(v.defaultText)
 	}
@@ -69,18 +73,18 @@ func (l *loader) findStrongest(v variable, hasPreset bool) (found finding, p *Pr
 
 // firstEmpty returns the place where a source that is stronger than winner has one
 // of the variable's names. Its value is empty, or that source would have won.
-func (l *loader) firstEmpty(v variable, winner *source) (origin, bool) {
+func (l *loader) firstEmpty(v variable, winner *source) (finding, bool) {
 	for _, s := range l.sources {
 		if s == winner {
 			break
 		}
 		for _, name := range v.namesWithFiles() {
 			if _, ok := s.lookup(name); ok {
-				return origin{source: s, name: name, alias: slices.Contains(v.aliases, name)}, true
+				return finding{source: s, name: name, alias: slices.Contains(v.names[1:], name)}, true
 			}
 		}
 	}
-	return origin{}, false
+	return finding{}, false
 }
 
 // isPreset reports whether v holds a value. A Secret of a zero value does not.
@@ -189,7 +193,7 @@ func (s *source) namesFile(name string) bool {
 // read returns what s has for a variable, under its name or an alias.
 func (s *source) read(v variable) (finding, *Problem) {
 	var first finding
-	for _, name := range v.names() {
+	for _, name := range v.names {
 		found, p := s.readName(name, v)
 		switch {
 		case p != nil:
@@ -198,7 +202,7 @@ func (s *source) read(v variable) (finding, *Problem) {
 		case !first.set:
 			first = found
 		case v.typ.trim(first.text) != v.typ.trim(found.text):
-			return finding{origin: origin{source: s, name: first.name}}, &Problem{
+			return finding{source: s, name: first.name}, &Problem{
 				Reason: "invalid: " + first.name + " and " + found.name + " are set to different values",
 				Hint:   "keep only " + v.name,
 			}
@@ -210,7 +214,7 @@ func (s *source) read(v variable) (finding, *Problem) {
 // readName returns what s has under one of the variable's names, or in the file
 // that name_FILE gives.
 func (s *source) readName(name string, v variable) (found finding, p *Problem) {
-	found.origin = origin{source: s, name: name, alias: name != v.name}
+	found = finding{source: s, name: name, alias: name != v.name}
 	byFile := v.orFile && s.namesFile(name+fileSuffix)
 	if byFile {
 		if !v.typ.isBlank(s.get(name)) {
@@ -237,30 +241,23 @@ func (s *source) readName(name string, v variable) (found finding, p *Problem) {
 	return found, nil
 }
 
-// An origin says where a variable's value came from.
-type origin struct {
-	source *source
-	name   string // what was read in the source: the name or an alias, with _FILE if that was used
-	alias  bool
-	inFile bool // the source gave the path of a file with the value
-}
-
-func (o origin) describe() string {
-	place := cmp.Or(o.source.file[o.name].At, o.source.label)
+// origin says where the value came from.
+func (f finding) origin() string {
+	place := cmp.Or(f.source.file[f.name].At, f.source.label)
 	switch {
-	case o.inFile && o.alias:
-		return place + ", file named by alias " + o.name
-	case o.inFile:
-		return place + ", file named by " + o.name
-	case o.alias:
-		return place + ", alias " + o.name
+	case f.inFile && f.alias:
+		return place + ", file named by alias " + f.name
+	case f.inFile:
+		return place + ", file named by " + f.name
+	case f.alias:
+		return place + ", alias " + f.name
 	}
 	return place
 }
 
 // suffix is the end of a problem's reason. It is empty for the usual origin.
-func (o origin) suffix() string {
-	if from := o.describe(); from != environment {
+func (f finding) suffix() string {
+	if from := f.origin(); from != environment {
 		return " (from " + from + ")"
 	}
 	return ""

@@ -29,7 +29,7 @@ func (l *loader) checkUnknownNames(root *section) {
 			wanted, known[name] = append(wanted, name), true
 		}
 		if i, ok := missing[v.name]; ok {
-			for _, alias := range v.aliases {
+			for _, alias := range v.names[1:] {
 				missing[alias] = i
 			}
 		}
@@ -75,7 +75,7 @@ func (l *loader) sourceOf(name string) *source {
 
 func (l *loader) addUnknown(name, meant string) {
 	s := l.sourceOf(name)
-	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + origin{source: s, name: name}.suffix()}
+	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + finding{source: s, name: name}.suffix()}
 	switch {
 	case isServiceLink(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
 		p.Hint = serviceLinkHint

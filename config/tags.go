@@ -14,18 +14,16 @@ import (
 type tags struct {
 	present bool // the field has at least one of our tags
 
-	// From the env tag.
-	name       string
+	localName  string // a variable's, without the prefixes
+	prefix     string // a section's
 	skip, init bool
-
-	prefix string
 	valueTags
 }
 
 // valueTags are the tags and options that only a variable can have.
 type valueTags struct {
 	required, notEmpty, allowEmpty bool
-	file, orFile, json             bool
+	file, orFile, json             bool // the schema sets orFile for every secret
 
 	aliases                    string
 	defaultText, doc           string
@@ -97,41 +95,46 @@ func (t *tags) set(key, value string) error {
 
 func (t *tags) setEnv(value string) error {
 	name, options, _ := strings.Cut(value, ",")
-	t.name, t.skip = name, name == "-"
-	for options != "" {
-		var option string
-		switch option, options, _ = strings.Cut(options, ","); option {
-		case "":
-		case "-":
-			t.skip = true
-		case "required":
-			t.required = true
-		case "notEmpty":
-			t.required, t.notEmpty = true, true
-		case "allowEmpty":
-			t.allowEmpty = true
-		case "json":
-			t.json = true
-		case "orFile":
-			t.orFile = true
-		case "file":
-			t.file = true
-		case "init":
-			t.init = true
-		case "expand":
+	t.localName, t.skip = name, name == "-"
+	flags := map[string]*bool{
+		"-": &t.skip, "required": &t.required, "notEmpty": &t.notEmpty, "allowEmpty": &t.allowEmpty,
+		"json": &t.json, "file": &t.file, "orFile": &t.orFile, "init": &t.init,
+	}
+	for option := range strings.SplitSeq(options, ",") {
+		switch flag := flags[option]; {
+		case flag != nil:
+			*flag = true
+		case option == "expand":
 			return errors.New(`the option "expand" is not supported: put the reference in a .env file, or call os.Expand on the field after loading`)
-		case "unset":
+		case option == "unset":
 			return errors.New(`the option "unset" is not supported: call os.Unsetenv after loading, or use a Secret and its _FILE variable`)
-		default:
+		case option != "":
 			return fmt.Errorf("the option %q is unknown: use required, notEmpty, allowEmpty, file, orFile, json or init", option)
 		}
 	}
+	t.required = t.required || t.notEmpty
 	return nil
 }
 
-// checkConflicts refuses options that contradict each other.
-func (t *valueTags) checkConflicts() error {
-	switch {
+// localNames returns a variable's name and then its aliases, without the prefixes.
+func (t *tags) localNames() []string {
+	names := []string{t.localName}
+	if t.aliases != "" {
+		for alias := range strings.SplitSeq(t.aliases, ",") {
+			names = append(names, strings.TrimSpace(alias))
+		}
+	}
+	return names
+}
+
+// checkVariable refuses the tags of a variable if they contradict each other.
+func (t *tags) checkVariable() error {
+	names := t.localNames()
+	switch slices.Sort(names); {
+	case names[0] == "" || len(slices.Compact(names)) < len(names):
+		return errors.New("envAlias has an empty or repeated name")
+	case t.prefix != "":
+		return errors.New("a field takes a name in env or an envPrefix, not both")
 	case t.notEmpty && t.allowEmpty:
 		return errors.New("notEmpty contradicts allowEmpty: use required for a variable that must be set but may be empty")
 	case t.file && t.orFile:
