@@ -17,11 +17,8 @@ import (
 // On failure it returns the zero T and an [*Error] that lists every problem.
 func Load[T any](opts ...Option) (T, error) {
 	var cfg T
-	if err := load(reflect.ValueOf(&cfg).Elem(), opts); err != nil {
-		var zero T
-		return zero, err
-	}
-	return cfg, nil
+	err := LoadInto(&cfg, opts...)
+	return cfg, err
 }
 
 // LoadInto is like [Load] for the struct that ptr points to. A field that is
@@ -36,52 +33,40 @@ func LoadInto(ptr any, opts ...Option) error {
 	if target.Kind() != reflect.Pointer || target.IsNil() {
 		return usageError(fmt.Sprintf("LoadInto needs a non-nil pointer to a struct, not this %T", ptr))
 	}
-	draft := reflect.New(target.Type().Elem()).Elem()
-	draft.Set(target.Elem())
-	if err := load(draft, opts); err != nil {
-		return err
-	}
-	target.Elem().Set(draft)
-	return nil
-}
-
-// load fills dst in three stages:
-//
-//  1. It describes the struct (schema.go, tags.go, types.go).
-//  2. It finds the text of each variable (source.go).
-//  3. It decodes that text into the field (decode.go, scalar.go).
-//
-// The explanations are in hints.go, strict.go and report.go. When load fails, dst
-// may be partly filled.
-func load(dst reflect.Value, opts []Option) error {
-	o := newOptions(opts)
-	root, err := newSchema(dst.Type(), o)
+	l := loader{options: newOptions(opts)}
+	root, err := newSchema(target.Type().Elem(), l.options)
 	if err != nil {
 		return err
 	}
 
-	l := loader{options: o}
+	draft := reflect.New(target.Type().Elem()).Elem()
+	draft.Set(target.Elem())
 	l.openSources()
-	l.loadStruct(dst, root, scope{prefix: o.prefix})
-	if o.strict || len(l.problems) > 0 {
+	l.loadStruct(draft, root, scope{prefix: l.prefix})
+	if l.strict || len(l.problems) > 0 {
 		l.checkUnknownNames(root)
 	}
 	if len(l.problems) > 0 {
 		return &Error{Problems: l.problems}
 	}
-	if o.report != nil {
-		*o.report = Report{settings: l.settings}
+	target.Elem().Set(draft)
+	if l.report != nil {
+		*l.report = Report{settings: l.settings}
 	}
 	return nil
 }
 
-// A loader is the state of one load.
+// A loader is the state of one load, which has three stages:
+//
+//  1. It describes the struct (schema.go, tags.go, types.go, limits.go).
+//  2. It finds the text of each variable (source.go).
+//  3. It decodes that text into the field (decode.go, scalar.go).
 type loader struct {
 	*options
 	sources     []*source // in order of precedence
 	dotenv      *dotenv.Reader
 	filesBroken bool     // some .env file was not read in full
-	sortedNames []string // see allNames
+	names       []string // of the variables in all sources, sorted
 	problems    []Problem
 	settings    []Setting // for the report, if there is one
 }
@@ -117,8 +102,10 @@ func (l *loader) loadStruct(dst reflect.Value, s *section, at scope) bool {
 			ok = l.loadVariable(v, at.variable(f)) && ok
 		case f.section.list:
 			ok = l.loadList(v, f, at.enter(f)) && ok
-		case v.Kind() == reflect.Pointer && v.IsNil() && !f.init:
-			ok = l.loadOptional(v, f.section, at.enter(f)) && ok
+		case v.Kind() == reflect.Pointer && v.IsNil() && !f.init && l.firstSet(f.section, at.enter(f)) == "":
+			for _, unused := range f.section.variables(at.enter(f), l.indexes) {
+				l.record(unused, finding{source: noSource}, reflect.Value{})
+			}
 		default:
 			ok = l.loadStruct(clonePointer(v), f.section, at.enter(f)) && ok
 		}
@@ -127,17 +114,6 @@ func (l *loader) loadStruct(dst reflect.Value, s *section, at scope) bool {
 		l.validate(dst, at)
 	}
 	return ok
-}
-
-// loadOptional fills the nil pointer dst if one of the section's variables is set.
-func (l *loader) loadOptional(dst reflect.Value, s *section, at scope) bool {
-	if l.firstSet(s, at) != "" {
-		return l.loadStruct(clonePointer(dst), s, at)
-	}
-	for _, v := range s.variables(at, l.indexes) {
-		l.record(v, finding{source: noSource}, reflect.Value{})
-	}
-	return true
 }
 
 // loadList fills a slice of structs: the preset elements, and then one for each
@@ -192,15 +168,15 @@ func (l *loader) checkNumbering(indexes []string, s *section, at scope) bool {
 // indexes returns the numbers that follow the list's prefix in the names that
 // are set. They stay text, since they may not fit any integer.
 func (l *loader) indexes(list scope) []string {
-	prefix, names := listPrefix(list.prefix), l.allNames()
-	first, _ := slices.BinarySearch(names, prefix)
+	prefix := listPrefix(list.prefix)
+	first, _ := slices.BinarySearch(l.names, prefix)
 	var indexes []string
-	for _, name := range names[first:] {
+	for _, name := range l.names[first:] {
 		rest, ok := strings.CutPrefix(name, prefix)
 		if !ok {
 			break
 		}
-		if index, _, ok := strings.Cut(rest, "_"); ok && isDigits(index) {
+		if index, _, ok := strings.Cut(rest, "_"); ok && index != "" && strings.Trim(index, "0123456789") == "" {
 			indexes = append(indexes, index)
 		}
 	}
@@ -210,9 +186,9 @@ func (l *loader) indexes(list scope) []string {
 // firstSet returns the name of a variable of s that a source sets, or "".
 func (l *loader) firstSet(s *section, at scope) string {
 	for _, v := range s.variables(at, l.indexes) {
-		for _, name := range v.names {
-			if slices.ContainsFunc(l.sources, func(src *source) bool { return src.sets(name, v.field) }) {
-				return name
+		for _, src := range l.sources {
+			if found, p := src.read(v); found.set || p != nil {
+				return found.name
 			}
 		}
 	}

@@ -46,21 +46,17 @@ func (e *Error) Error() string {
 			width = max(width, n)
 		}
 	}
-	var b strings.Builder
+	lines := make([]string, len(e.Problems))
 	for i, p := range e.Problems {
-		if i > 0 {
-			b.WriteByte('\n')
-		}
-		b.WriteString("config: ")
+		lines[i] = "config: " + p.Reason
 		if subject := p.subject(); subject != "" {
-			fmt.Fprintf(&b, "%-*s  ", width, subject)
+			lines[i] = fmt.Sprintf("config: %-*s  %s", width, subject, p.Reason)
 		}
-		b.WriteString(p.Reason)
 		if p.Hint != "" {
-			b.WriteString("; hint: " + p.Hint)
+			lines[i] += "; hint: " + p.Hint
 		}
 	}
-	return b.String()
+	return strings.Join(lines, "\n")
 }
 
 // Unwrap returns the kind of each problem, and the errors that Validate

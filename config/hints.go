@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/prumo/prumo/internal/dotenv"
 )
 
 // A hint looks at a value to explain why it was refused, but never includes any
@@ -24,7 +22,7 @@ func (vt *valueType) parseHint(text string) string {
 	switch quotes := quotesHint(text); {
 	case quotes != "":
 		return quotes
-	case isServiceLink(text):
+	case serviceLink.MatchString(text):
 		return serviceLinkHint
 	case s.syntax == textSyntax && vt.limits.choices != nil:
 		return "" // the reason lists the choices
@@ -44,7 +42,7 @@ func quotesHint(text string) string {
 func intHint(t reflect.Type, text string) string {
 	largest := ^uint64(0) >> (64 - t.Bits())
 	switch {
-	case !isDecimal(strings.NewReplacer(",", "", ".", "", "_", "").Replace(text)):
+	case !decimal.MatchString(strings.NewReplacer(",", "", ".", "", "_", "").Replace(text)):
 		return ""
 	case strings.ContainsAny(text, ",._"):
 		return "write a whole number, with no point, comma or underscore"
@@ -56,7 +54,7 @@ func intHint(t reflect.Type, text string) string {
 }
 
 func commaHint(_ reflect.Type, text string) string {
-	if whole, fraction, _ := strings.Cut(text, ","); isDecimal(whole) && isDecimal(fraction) {
+	if whole, fraction, _ := strings.Cut(text, ","); decimal.MatchString(whole) && decimal.MatchString(fraction) {
 		return "write a decimal point, and no comma"
 	}
 	return ""
@@ -65,17 +63,13 @@ func commaHint(_ reflect.Type, text string) string {
 func durationHint(t reflect.Type, text string) string {
 	number := strings.TrimRightFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == ' ' })
 	switch {
-	case isDecimal(text):
+	case decimal.MatchString(text):
 		return "add a unit, such as ms, s, m or h"
-	case isDecimal(number):
+	case decimal.MatchString(number):
 		return "the units are ns, us, ms, s, m and h, with no space before them, up to 292 years"
 	default:
 		return commaHint(t, number)
 	}
-}
-
-func daysHint(t reflect.Type, text string) string {
-	return strings.Replace(durationHint(t, text), "m and h", "m, h and d", 1)
 }
 
 func jsonHint(t reflect.Type, text string) string {
@@ -129,21 +123,9 @@ func referenceHint(text string) string {
 	return ""
 }
 
-// doubtProblem refuses a line of a .env file whose value is in doubt.
-func doubtProblem(line dotenv.Var) *Problem {
-	subject := "the value "
-	if line.Doubt.At != line.At {
-		subject += "uses " + line.Doubt.At + ", which "
-	}
-	return &Problem{Reason: "invalid: " + subject + line.Doubt.Reason, Hint: line.Doubt.Hint}
-}
-
-// isServiceLink reports whether text has the form that Kubernetes gives to
-// NAME_PORT, in every pod, for each Service of the namespace.
-func isServiceLink(text string) bool {
-	scheme, _, found := strings.Cut(text, "://")
-	return found && (scheme == "tcp" || scheme == "udp" || scheme == "sctp")
-}
+// serviceLink is the form that Kubernetes gives to NAME_PORT, in every pod, for each
+// Service of the namespace.
+var serviceLink = regexp.MustCompile(`^(tcp|udp|sctp)://`)
 
 func carriageReturnProblem() *Problem {
 	return &Problem{

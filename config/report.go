@@ -46,14 +46,8 @@ func (r *Report) All() iter.Seq[Setting] {
 func (r Report) LogValue() slog.Value {
 	groups := make([]slog.Attr, len(r.settings))
 	for i, s := range r.settings {
-		attrs := []slog.Attr{slog.String("origin", s.Origin)}
-		if s.Value != "" {
-			attrs = append(attrs, slog.String("value", s.Value))
-		}
-		if s.Note != "" {
-			attrs = append(attrs, slog.String("note", s.Note))
-		}
-		groups[i] = slog.GroupAttrs(s.Name, attrs...)
+		attrs := []slog.Attr{slog.String("origin", s.Origin), slog.String("value", s.Value), slog.String("note", s.Note)}
+		groups[i] = slog.GroupAttrs(s.Name, slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })...)
 	}
 	return slog.GroupValue(groups...)
 }

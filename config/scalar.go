@@ -51,20 +51,22 @@ var unitNames = map[string]string{
 
 // durationIn returns the syntax of a duration that may also be a bare number of the unit.
 func durationIn(unit string) *syntax {
-	parse, hint := parseDuration, durationHint
+	parse, units := parseDuration, "m and h"
 	if unit == "d" {
-		parse, hint = parseDays, daysHint
+		parse, units = parseDays, "m, h and d"
 	}
 	return &syntax{
-		name:       "duration or number of " + unitNames[unit],
-		parse:      func(dst reflect.Value, text string) bool { return parse(dst, withUnit(text, unit)) },
-		hint:       func(t reflect.Type, text string) string { return hint(t, withUnit(text, unit)) },
+		name:  "duration or number of " + unitNames[unit],
+		parse: func(dst reflect.Value, text string) bool { return parse(dst, withUnit(text, unit)) },
+		hint: func(t reflect.Type, text string) string {
+			return strings.Replace(durationHint(t, withUnit(text, unit)), "m and h", units, 1)
+		},
 		reportable: true,
 	}
 }
 
 func withUnit(text, unit string) string {
-	if isDecimal(text) {
+	if decimal.MatchString(text) {
 		return text + unit
 	}
 	return text
@@ -184,7 +186,7 @@ func parseDays(dst reflect.Value, text string) bool {
 	if !found {
 		return parseDuration(dst, text)
 	}
-	if !isDecimal(number) || strings.ContainsAny(rest, "+-") || isDecimal(rest) {
+	if !decimal.MatchString(number) || strings.ContainsAny(rest, "+-") || decimal.MatchString(rest) {
 		return false
 	}
 	// Repeating the hours leaves rounding and overflow to time.ParseDuration.
@@ -290,14 +292,5 @@ func callSafely(call func() error) bool {
 	return call() == nil
 }
 
-func isDigits(s string) bool {
-	return s != "" && strings.Trim(s, "0123456789") == ""
-}
-
-// isDecimal reports whether s is digits with, at most, a sign and a point.
-func isDecimal(s string) bool {
-	if strings.HasPrefix(s, "+") || strings.HasPrefix(s, "-") {
-		s = s[1:]
-	}
-	return isDigits(strings.Replace(s, ".", "", 1))
-}
+// decimal is digits with, at most, a sign and a point.
+var decimal = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)$`)

@@ -139,27 +139,18 @@ func (l *loader) openSources() {
 	l.sources = append(l.sources, &l.env)
 	slices.Reverse(l.sources)
 	l.filesBroken = len(l.problems) > 0
-}
 
-// allNames returns the sorted names of the variables in all sources.
-func (l *loader) allNames() []string {
-	if l.sortedNames != nil {
-		return l.sortedNames
+	for _, s := range l.sources {
+		l.names = slices.AppendSeq(slices.AppendSeq(l.names, maps.Keys(s.vars)), maps.Keys(s.file))
 	}
-	names := []string{}
 	if l.env.process {
 		for _, pair := range os.Environ() {
 			name, _, _ := strings.Cut(pair, "=")
-			names = append(names, name)
+			l.names = append(l.names, name)
 		}
 	}
-	for _, s := range l.sources {
-		names = slices.AppendSeq(names, maps.Keys(s.vars))
-		names = slices.AppendSeq(names, maps.Keys(s.file))
-	}
-	slices.Sort(names)
-	l.sortedNames = slices.Compact(names)
-	return l.sortedNames
+	slices.Sort(l.names)
+	l.names = slices.Compact(l.names)
 }
 
 func (s *source) lookup(name string) (string, bool) {
@@ -176,13 +167,6 @@ func (s *source) lookup(name string) (string, bool) {
 func (s *source) get(name string) string {
 	text, _ := s.lookup(name)
 	return text
-}
-
-// sets reports whether s gives f a value under this name, or a file to read it from.
-func (s *source) sets(name string, f *field) bool {
-	text, exists := s.lookup(name)
-	return !f.typ.isBlank(text) || exists && f.allowEmpty || s.file[name].Doubt != nil ||
-		f.orFile && s.namesFile(name+fileSuffix)
 }
 
 // namesFile reports whether the variable name, which takes a path, is in use.
@@ -224,8 +208,10 @@ func (s *source) readName(name string, v variable) (found finding, p *Problem) {
 	}
 	text, exists := s.lookup(found.name)
 	switch line := s.file[found.name]; {
+	case line.Doubt != nil && line.Doubt.At != line.At:
+		return found, &Problem{Reason: "invalid: the value uses " + line.Doubt.At + ", which " + line.Doubt.Reason, Hint: line.Doubt.Hint}
 	case line.Doubt != nil:
-		return found, doubtProblem(line)
+		return found, &Problem{Reason: "invalid: the value " + line.Doubt.Reason, Hint: line.Doubt.Hint}
 	case s.file == nil && endsInCarriageReturn(text): // in a .env file, "\r" is written on purpose
 		return found, carriageReturnProblem()
 	}

@@ -37,7 +37,7 @@ func (l *loader) checkUnknownNames(root *section) {
 	refused := func(name string) bool {
 		return l.strict && !l.dotenv.Referenced(name) && (strings.HasPrefix(name, l.prefix) || known[strings.ToUpper(name)])
 	}
-	unknown := slices.DeleteFunc(slices.Clone(l.allNames()), func(name string) bool {
+	unknown := slices.DeleteFunc(slices.Clone(l.names), func(name string) bool {
 		return known[name] || len(missing) == 0 && !refused(name) || l.sourceOf(name) == nil
 	})
 	if len(unknown) == 0 {
@@ -77,7 +77,7 @@ func (l *loader) addUnknown(name, meant string) {
 	s := l.sourceOf(name)
 	p := Problem{Var: printableName(name), Reason: "unknown: the program has no such setting" + finding{source: s, name: name}.suffix()}
 	switch {
-	case isServiceLink(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
+	case serviceLink.MatchString(s.get(name)) || strings.Contains(name, "_SERVICE_HOST") || strings.Contains(name, "_SERVICE_PORT"):
 		p.Hint = serviceLinkHint
 	case meant != "":
 		p.Hint = "did you mean " + printableName(meant) + "?"

@@ -145,37 +145,27 @@ type reference struct {
 // cutReference splits the text after a "$". If that starts no reference, ref is zero.
 func cutReference(text string) (ref reference, rest string, err *Error) {
 	if !strings.HasPrefix(text, "{") {
-		ref.name, rest = cutIdentifier(text)
-		return ref, rest, nil
+		ref.name = identifier.FindString(text)
+		return ref, text[len(ref.name):], nil
 	}
 
 	end := closingBrace(text)
 	if end < 0 {
 		return ref, "", &Error{Reason: "a ${ is never closed", Hint: "add the }; " + literalDollarHint}
 	}
-	name, modifier := cutIdentifier(text[1:end])
-	ref.name = name
-	modifier, ref.emptyIsUnset = strings.CutPrefix(modifier, ":")
+	ref.name = identifier.FindString(text[1:end])
+	modifier, hasColon := strings.CutPrefix(text[1+len(ref.name):end], ":")
 	if strings.IndexAny(modifier, "-+?") == 0 {
-		ref.operator, ref.word = modifier[0], modifier[1:]
+		ref.emptyIsUnset, ref.operator, ref.word = hasColon, modifier[0], modifier[1:]
 	}
-	if name == "" || ref.operator == 0 && len(name) < end-1 {
+	if ref.name == "" || ref.operator == 0 && len(ref.name) < end-1 {
 		return ref, "", &Error{Reason: "a ${…} is not valid", Hint: "write ${NAME} or ${NAME:-default}; " + literalDollarHint}
 	}
 	return ref, text[end+1:], nil
 }
 
-// cutIdentifier splits s after the name that it starts with, if any. Unlike a
-// name before "=", this one has only ASCII letters, digits and '_'.
-func cutIdentifier(s string) (name, rest string) {
-	for i, c := range []byte(s) {
-		isLetter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !isLetter && (i == 0 || c < '0' || c > '9') {
-			return s[:i], s[i:]
-		}
-	}
-	return s, ""
-}
+// Unlike a name before "=", that of a reference has only ASCII letters, digits and '_'.
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*`)
 
 // closingBrace returns the index of the "}" that matches the "{" at the start
 // of s, or -1 if it is not on the same line.

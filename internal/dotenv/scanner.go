@@ -2,6 +2,7 @@ package dotenv
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -119,14 +120,7 @@ func (sc *scanner) endQuoted(quote byte, spansLines bool) *Error {
 	}
 }
 
-// cutComment returns s up to the first "#" that comes after a space.
-func cutComment(s string) string {
-	afterSpace := false
-	for i, r := range s {
-		if r == '#' && afterSpace {
-			return s[:i]
-		}
-		afterSpace = unicode.IsSpace(r)
-	}
-	return s
-}
+// A comment begins at a "#" that comes after a space.
+var comment = regexp.MustCompile(`[\s\v\x{85}\pZ]#.*`)
+
+func cutComment(s string) string { return comment.ReplaceAllString(s, "") }
