@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/prumo/prumo/internal/errtree"
@@ -56,18 +55,13 @@ func hasTransientCause(err error) bool {
 		hasTransientAnswer(err)
 }
 
-func isTimeout(err error) bool {
-	type timeouter interface{ Timeout() bool }
-	return has(err, timeouter.Timeout)
-}
-
 // hasTransientAnswer reports whether err holds a transient HTTP status, or asks for a
 // wait without a status. A Retry-After does not make a 400 transient.
 func hasTransientAnswer(err error) bool {
 	return has(err, func(a upstream.Answer) bool { return a.Transient }) ||
 		has(err, func(e error) bool {
-			h, ok := as[retryAfterer](e)
-			_, isStatus := as[upstream.Answer](e)
+			h, ok := errtree.As[retryAfterer](e)
+			_, isStatus := errtree.As[upstream.Answer](e)
 			return ok && !isStatus && h.RetryAfter() > 0
 		})
 }
@@ -112,30 +106,30 @@ var (
 // Anywhere else an EOF is just the end of some input.
 func isDropped(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) ||
-		has(err, streamError.dropped) ||
-		has(err, func(e error) bool { return droppedText().MatchString(e.Error()) })
+		has(err, func(e error) bool { return droppedText.MatchString(e.Error()) })
 }
 
 // droppedText matches the errors for which net/http exports no value or type. The
 // tests provoke each of them.
-var droppedText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + strings.Join([]string{
-		unprocessed,
-		`http2: client connection lost`,
-		`http2: server sent GOAWAY and closed the connection`,
+var droppedText = regexp.MustCompile(`^(?:` + strings.Join([]string{
+	unprocessed,
+	`http2: client connection lost`,
+	`http2: server sent GOAWAY and closed the connection`,
 
-		// The connection ended inside the status line or a header line. Only the start
-		// of a valid status line matches: a reply in another protocol is not transient.
-		`malformed HTTP response "(H|HT|HTT|HTTP|HTTP/|HTTP/1|HTTP/1\.[01]?)"$`,
-		`malformed HTTP status code "(\d{0,2}|\d{3}\\r)"$`,
-		`malformed MIME header: missing colon`,
-		`malformed MIME header line: ".*\\r"$`,
+	// The peer dropped the stream, and did not reject the request (RFC 9113, section 7).
+	`stream error: stream ID \d+; (NO_ERROR|INTERNAL_ERROR|REFUSED_STREAM|CANCEL)\b`,
 
-		// When a proxy refuses a CONNECT, the error is the reason phrase alone. These
-		// are the usual phrases for the transient statuses.
-		`(?i:Request Time-?out|Too Many Requests|Bad Gateway|Proxy Error|Service (Temporarily )?Unavailable|Gateway Time-?out)$`,
-	}, "|") + `)`)
-})
+	// The connection ended inside the status line or a header line. Only the start
+	// of a valid status line matches: a reply in another protocol is not transient.
+	`malformed HTTP response "(H|HT|HTT|HTTP|HTTP/|HTTP/1|HTTP/1\.[01]?)"$`,
+	`malformed HTTP status code "(\d{0,2}|\d{3}\\r)"$`,
+	`malformed MIME header: missing colon`,
+	`malformed MIME header line: ".*\\r"$`,
+
+	// When a proxy refuses a CONNECT, the error is the reason phrase alone. These
+	// are the usual phrases for the transient statuses.
+	`(?i:Request Time-?out|Too Many Requests|Bad Gateway|Proxy Error|Service (Temporarily )?Unavailable|Gateway Time-?out)$`,
+}, "|") + `)`)
 
 // droppedError is how Transport tells IsTransient that a round trip lost its
 // connection. It is not a mark, so Retryable can still refuse it.
@@ -143,54 +137,14 @@ type droppedError struct{ error }
 
 func (e droppedError) Unwrap() error { return e.error }
 
-// streamError has the fields of net/http's unexported HTTP/2 stream error,
-// whose As method fills in any struct of that shape.
-type streamError struct {
-	StreamID uint32
-	Code     uint32
-	Cause    error
+func isTimeout(err error) bool {
+	type timeouter interface{ Timeout() bool }
+	return has(err, timeouter.Timeout)
 }
 
-// Error is never shown. It makes streamError a valid target for errors.As, to
-// which other As methods may pass it on.
-func (streamError) Error() string { return "HTTP/2 stream error" }
-
-// dropped reports whether the peer dropped the stream, as opposed to rejecting the
-// request.
-func (e streamError) dropped() bool {
-	const noError, internalError, refusedStream, cancel = 0, 2, 7, 8 // RFC 9113, section 7
-	return e.Code == noError || e.Code == internalError || e.Code == refusedStream || e.Code == cancel
-}
-
-// outermost returns each E in err's tree that matches and is not wrapped by
-// another that does. errors.As is not enough: it stops at the first E, which may
-// be a wrapper that does not match, or only one branch of a join.
-func outermost[E any](err error, match func(E) bool) (found []E) {
-	errtree.Walk(err, func(err error) errtree.Step {
-		if e, ok := as[E](err); ok && match(e) {
-			found = append(found, e)
-			return errtree.Skip
-		}
-		return errtree.Continue
-	})
-	return found
-}
-
-// has reports whether any E in err's tree matches.
+// has reports whether any E in err's tree matches. errors.As is not enough: it stops
+// at the first E, which may be a wrapper that does not match, or one branch of a join.
 func has[E any](err error, match func(E) bool) bool {
-	return errtree.Any(err, func(err error) bool {
-		e, ok := as[E](err)
-		return ok && match(e)
-	})
-}
-
-// as is errors.As for err alone, without the errors that it wraps.
-func as[E any](err error) (E, bool) {
-	if e, ok := err.(E); ok {
-		return e, true
-	}
-	var e E
-	converter, ok := err.(interface{ As(any) bool })
-	ok = ok && converter.As(&e)
-	return e, ok
+	_, ok := errtree.Find(err, match)
+	return ok
 }

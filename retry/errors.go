@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prumo/prumo/internal/errtree"
 	"github.com/prumo/prumo/internal/upstream"
 )
 
@@ -157,11 +158,7 @@ func (e *unknownError) Timeout() bool        { return isTimeout(e.err) } // for 
 
 // As tells errmap, which must not invite the caller to try again.
 func (e *unknownError) As(target any) bool {
-	answer, ok := target.(*upstream.Answer)
-	if ok {
-		*answer = upstream.Answer{Status: statusOf(e.err), Unknown: true}
-	}
-	return ok
+	return upstream.Answer{Status: statusOf(e.err), Unknown: true}.Fill(target)
 }
 
 // A mark is an error that decides whether its cause is retried.
@@ -182,8 +179,15 @@ func (e *markedError) transient() bool { return e.retry }
 func (e *markedError) cause() error    { return e.err }
 
 // marksOf returns the marks in err that no other mark wraps.
-func marksOf(err error) []mark {
-	return outermost(err, func(mark) bool { return true })
+func marksOf(err error) (marks []mark) {
+	errtree.Walk(err, func(err error) errtree.Step {
+		if m, ok := errtree.As[mark](err); ok {
+			marks = append(marks, m)
+			return errtree.Skip
+		}
+		return errtree.Continue
+	})
+	return marks
 }
 
 // markedAs reports whether err decides by itself about a retry, and how.
@@ -210,11 +214,14 @@ func (e *retryAfterError) RetryAfter() time.Duration { return e.wait }
 
 // retryAfterOf returns the longest wait that err asks for, or zero. If one error
 // that asks for a wait wraps another, only the outer one counts.
-func retryAfterOf(err error) time.Duration {
-	var longest time.Duration
-	for _, h := range outermost(err, func(h retryAfterer) bool { return h.RetryAfter() > 0 }) {
-		longest = max(longest, h.RetryAfter())
-	}
+func retryAfterOf(err error) (longest time.Duration) {
+	errtree.Walk(err, func(err error) errtree.Step {
+		if e, ok := errtree.As[retryAfterer](err); ok && e.RetryAfter() > 0 {
+			longest = max(longest, e.RetryAfter())
+			return errtree.Skip
+		}
+		return errtree.Continue
+	})
 	return longest
 }
 

@@ -56,12 +56,9 @@ func (e *StatusError) Is(target error) bool { return target == ErrOutcomeUnknown
 // As lets package errmap read the status through [errors.As]. It is of no use
 // to other callers.
 func (e *StatusError) As(target any) bool {
-	answer, ok := target.(*upstream.Answer)
-	if ok {
-		*answer = e.answer
-		answer.Status, answer.Transient = e.Status, e.answer.Transient || upstream.Transient(e.Status)
-	}
-	return ok
+	answer := e.answer
+	answer.Status, answer.Transient = e.Status, answer.Transient || upstream.Transient(e.Status)
+	return answer.Fill(target)
 }
 
 // statusOf returns the HTTP status that err stands for, or 0.

@@ -51,6 +51,15 @@ func (a Answer) Attach(req *http.Request, resp *http.Response) {
 
 type answerKey struct{ resp *http.Response }
 
+// Fill is the body of an As method: it sets target to a, if it points to an Answer.
+func (a Answer) Fill(target any) bool {
+	answer, ok := target.(*Answer)
+	if ok {
+		*answer = a
+	}
+	return ok
+}
+
 // Error makes Answer a valid target for errors.As.
 func (a Answer) Error() string { return fmt.Sprintf("HTTP %d", a.Status) }
 
