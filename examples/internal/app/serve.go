@@ -52,8 +52,13 @@ func (a *app) wireAndServe(ctx context.Context) error {
 	if service.Listener, err = net.Listen("tcp", a.Servidor.Endereco); err != nil {
 		return err
 	}
+	defer service.Listener.Close()
+	outbox, err := orders.Start(ctx)
+	if err != nil {
+		return err
+	}
 	service.Linger = cmp.Or(a.Linger, -1) // to a Service, 0 means the default
-	service.Go("outbox", orders.Deliver)
+	service.Go("outbox", outbox)
 	return service.Run(ctx)
 }
 

@@ -74,28 +74,34 @@ func (db *database) lowerPriority(ctx context.Context, job int64) error {
 	return err
 }
 
-// Deliver sends notifications until ctx ends. Deliveries in progress then get the
-// timeout to finish.
-func (s *Store) Deliver(ctx context.Context) error {
+// Start begins to deliver notifications. Call it before serving: behind a flood of
+// requests it would not get a connection in time.
+//
+// Deliveries continue, even if ctx ends, until the context of run does. Those in
+// progress then get the timeout to finish.
+func (s *Store) Start(ctx context.Context) (run func(context.Context) error, err error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	// River takes one context for both starting and running, so a deadline
 	// on the start has to be a timer.
-	running, cancel := context.WithCancel(ctx)
-	defer cancel()
 	limit := time.AfterFunc(s.timeout+time.Second, cancel)
-	err := s.queue.Start(running)
+	err = s.queue.Start(ctx)
 	if !limit.Stop() {
 		err = errors.Join(context.DeadlineExceeded, err)
 	}
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("starting the outbox: %w", err)
+	if err != nil {
+		cancel()
+		return nil, fmt.Errorf("starting the outbox: %w", err)
 	}
 
-	<-ctx.Done()
-	close(s.worker.stopping)
-	select {
-	case <-s.queue.Stopped():
-	case <-time.After(s.timeout + 2*time.Second):
-		s.log.Warn("the outbox did not stop in time; its running jobs will be delivered again")
-	}
-	return nil
+	return func(ctx context.Context) error {
+		<-ctx.Done()
+		close(s.worker.stopping)
+		cancel()
+		select {
+		case <-s.queue.Stopped():
+		case <-time.After(s.timeout + 2*time.Second):
+			s.log.Warn("the outbox did not stop in time; its running jobs will be delivered again")
+		}
+		return nil
+	}, nil
 }

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	URL      string        // as accepted by CheckURL
 	Timeout  time.Duration // limit on one connection attempt or delivery
-	Deliver  DeliverFunc   // needed only by Store.Deliver
+	Deliver  DeliverFunc   // needed only by Start
 	Log      *slog.Logger
 	QueueLog *slog.Logger // for River's own lines
 }
