@@ -31,6 +31,8 @@ func (v variant) String() string {
 	return fmt.Sprintf("%s/%s/%d-caller/%v/%dx%v", balancer, protocol, v.callers, v.timeout, v.workers, v.work)
 }
 
+func (v variant) isSmall() bool { return v.work == 100*time.Millisecond }
+
 // variants returns all 48, or a quarter: each balancer, protocol and size once, with
 // the callers and the timeouts taking turns.
 func variants(all bool) (vs []variant) {

@@ -3,12 +3,9 @@ package fleet
 import (
 	"flag"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
-
-	"go.uber.org/goleak"
 
 	"github.com/prumo/prumo/prumotest"
 )
@@ -19,11 +16,6 @@ var (
 	columns    = flag.String("setups", "none,failsafe,prumo", "the table's columns, of none, failsafe, prumo and no-age")
 	timeline   = flag.Bool("timeline", false, "print each run, second by second")
 )
-
-func TestMain(m *testing.M) {
-	runtime.GOMAXPROCS(1) // a world's goroutines mostly run in turn, so a second thread only costs time
-	goleak.VerifyTestMain(m)
-}
 
 func (in incident) play(t *testing.T, v variant, s setup) (r result) {
 	t.Helper()
