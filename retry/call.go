@@ -142,7 +142,7 @@ func (c *call) result(x *exchange, stop error) (*http.Response, error) {
 		if dropped, ok := stop.(droppedError); ok { //nolint:errorlint // only the wrapper that classify added
 			stop = dropped.error
 		}
-		if c.maybeApplied && (gaveUp || c.effect == unsafe) {
+		if c.maybeApplied && (gaveUp || c.attempts > 1 || c.effect == unsafe) {
 			return nil, OutcomeUnknown(stop)
 		}
 		return nil, stop

@@ -429,3 +429,27 @@ func TestCommitWithAnUnknownOutcomeIsNotRepeated(t *testing.T) {
 		})
 	}
 }
+
+func TestALostWriteStaysUnknownWhateverEndsItsRetry(t *testing.T) {
+	noSuchHost := &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}
+	for name, tt := range map[string]struct {
+		first   reply
+		unknown bool
+	}{
+		"after a reset": {reply{err: errReset}, true},
+		"after a 504":   {reply{status: http.StatusGatewayTimeout}, true},
+		"after a 429":   {reply{status: http.StatusTooManyRequests}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				base := newStub(tt.first, reply{err: noSuchHost})
+				req := base.request(t.Context(), http.MethodPost)
+				req.Header.Set("Idempotency-Key", "k")
+				_, err := fetch(retry.NewTransport(base), req)
+				if !errors.Is(err, noSuchHost) || errors.Is(err, retry.ErrOutcomeUnknown) != tt.unknown {
+					t.Errorf("got %v; want the lookup's error, and ErrOutcomeUnknown: %v", err, tt.unknown)
+				}
+			})
+		})
+	}
+}

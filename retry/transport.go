@@ -37,8 +37,9 @@ import (
 // # When an answer is lost
 //
 // A write that got no response, a 502 or a 504 may have been applied. If it ends in
-// an error, that error matches [ErrOutcomeUnknown]. An answer to its retry that may
-// be about the earlier attempt is not returned as a response:
+// an error, that error matches [ErrOutcomeUnknown], unless the write is safe to repeat
+// and its only error was not one to retry here. An answer to its retry that may be
+// about the earlier attempt is not returned as a response:
 //   - With an Idempotency-Key, a 409 is retried. If it has a Retry-After, those
 //     retries are free, and go on until the deadline (or for Policy.MaxWait).
 //   - With no key, a 409, a 412, or a DELETE's 404 or 410 becomes that error.
