@@ -173,11 +173,9 @@ func allocate(v reflect.Value, t reflect.Type) reflect.Value {
 	for v.Type() != t {
 		if v.Kind() == reflect.Pointer {
 			v = clonePointer(v)
-			continue
+		} else {
+			v = v.Addr().Interface().(interface{ reset() reflect.Value }).reset()
 		}
-		fresh, contents := v.Interface().(secret).newEmpty()
-		v.Set(fresh)
-		v = contents
 	}
 	return v
 }

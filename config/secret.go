@@ -61,19 +61,14 @@ func (Secret[T]) LogValue() slog.Value { return slog.StringValue(redacted) }
 func (Secret[T]) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
 // secret gives reflection access to a Secret of any type.
-type secret interface {
-	contents() reflect.Value
-	// newEmpty returns a new Secret of the same type, and its settable contents.
-	newEmpty() (fresh, contents reflect.Value)
-}
+type secret interface{ contents() reflect.Value }
 
-func (s Secret[T]) contents() reflect.Value {
-	return reflect.ValueOf(new(s.Reveal())).Elem()
-}
+func (s Secret[T]) contents() reflect.Value { return reflect.ValueOf(new(s.Reveal())).Elem() }
 
-func (Secret[T]) newEmpty() (fresh, contents reflect.Value) {
-	p := new(T)
-	return reflect.ValueOf(Secret[T]{value: &p}), reflect.ValueOf(p).Elem()
+// reset gives s a new zero value, and returns that, ready to be set.
+func (s *Secret[T]) reset() reflect.Value {
+	s.value = new(new(T))
+	return reflect.ValueOf(*s.value).Elem()
 }
 
 // isSecret reports whether t is a Secret itself, not a struct that embeds one.

@@ -337,7 +337,7 @@ func lastFailure(err error) error {
 // of err, when the Permanent marks around them are ignored.
 func (p *Policy) retriesUnmarked(err error) bool {
 	if marks := marksOf(err); len(marks) > 0 {
-		return slices.ContainsFunc(marks, func(m mark) bool { return m.transient() || p.retriesUnmarked(m.cause()) })
+		return slices.ContainsFunc(marks, func(m mark) bool { return m.transient() || p.retriesUnmarked(errors.Unwrap(m)) })
 	}
 	return err != nil && p.Retryable != nil && p.Retryable(err)
 }

@@ -64,60 +64,46 @@ func NewBudget(ratio float64, burst int) *Budget {
 }
 
 // Tokens returns the number of tokens left, for use as a metric.
-func (b *Budget) Tokens() float64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance()
-	return max(b.balance, 0)
+func (b *Budget) Tokens() (tokens float64) {
+	b.update(func() { tokens = max(b.balance, 0) })
+	return tokens
 }
 
 // spend pays for a retry. A nil Budget allows every retry.
 func (b *Budget) spend(connectionFailed bool) bool {
-	if b == nil {
-		return true
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance()
-	var loan float64
-	if connectionFailed {
-		loan = max(b.lastSecond()*windowSeconds*b.ratio-b.limit(), 0)
-	}
-	paid := b.take(1, -loan)
-	if !paid {
-		b.take(b.ratio/2, 0)
-	}
+	paid := true
+	b.update(func() {
+		var loan float64
+		if connectionFailed {
+			loan = max(b.lastSecond()*windowSeconds*b.ratio-b.limit(), 0)
+		}
+		if paid = b.take(1, -loan); !paid {
+			b.take(b.ratio/2, 0)
+		}
+	})
 	return paid
 }
 
 // spendOnHedge pays for a hedge, which may use only the top quarter of the
 // Budget and never its last token. The rest is kept for retries.
 func (b *Budget) spendOnHedge() bool {
-	if b == nil {
-		return true
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance()
-	return b.take(1, max(0.75*b.limit()-1, 1))
+	paid := true
+	b.update(func() { paid = b.take(1, max(0.75*b.limit()-1, 1)) })
+	return paid
 }
 
 // credit adds what a healthy answer earns: its token back if it was paid for, and
 // otherwise the ratio.
 func (b *Budget) credit(paid bool) {
-	if b == nil {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance()
-	earned := 1.0
-	if !paid {
-		earned = b.ratio
-		b.slots[b.current]++
-		b.successes++
-	}
-	b.balance = min(b.balance+earned, b.limit())
+	b.update(func() {
+		earned := 1.0
+		if !paid {
+			earned = b.ratio
+			b.slots[b.current]++
+			b.successes++
+		}
+		b.balance = min(b.balance+earned, b.limit())
+	})
 }
 
 // take removes tokens, unless that would leave less than floor.
@@ -131,8 +117,14 @@ func (b *Budget) take(tokens, floor float64) bool {
 
 func (b *Budget) limit() float64 { return max(b.burst, float64(b.successes)*b.ratio) }
 
-// advance forgets the successes that have left the window.
-func (b *Budget) advance() {
+// update forgets the successes that have left the window, and calls f under the
+// lock. For a nil Budget it does nothing.
+func (b *Budget) update(f func()) {
+	if b == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	passed := time.Since(b.start).Truncate(slotLength)
 	for range min(passed/slotLength, windowSlots) {
 		b.current = (b.current + 1) % windowSlots
@@ -141,6 +133,7 @@ func (b *Budget) advance() {
 	}
 	b.start = b.start.Add(passed)
 	b.balance = min(b.balance, b.limit())
+	f()
 }
 
 // lastSecond returns the successes in the second before the current slot.

@@ -103,7 +103,6 @@ func (e *Error) Timeout() bool {
 }
 
 func (e *Error) transient() bool { return false }
-func (e *Error) cause() error    { return e.Last }
 
 // Transient marks err as one to retry, whatever [Policy.Retryable] says. It
 // returns nil if err is nil.
@@ -165,7 +164,6 @@ func (e *unknownError) As(target any) bool {
 type mark interface {
 	error
 	transient() bool
-	cause() error
 }
 
 type markedError struct {
@@ -176,7 +174,6 @@ type markedError struct {
 func (e *markedError) Error() string   { return e.err.Error() }
 func (e *markedError) Unwrap() error   { return e.err }
 func (e *markedError) transient() bool { return e.retry }
-func (e *markedError) cause() error    { return e.err }
 
 // marksOf returns the marks in err that no other mark wraps.
 func marksOf(err error) (marks []mark) {

@@ -113,12 +113,6 @@ func (c *Client) Unary(ctx context.Context, method string, req, reply any, cc *g
 		attempts int
 		pacer    pacer
 	)
-	if policy.BaseWait == 0 { // as short as those of retry.Transport; three waits fit in the deadline
-		policy.BaseWait = 70 * time.Millisecond
-		if deadline, ok := ctx.Deadline(); ok {
-			policy.BaseWait = max(min(policy.BaseWait, time.Until(deadline)/8), 1)
-		}
-	}
 	pacer.pace(&policy)
 	err := retry.Do(ctx, policy, func(ctx context.Context) error {
 		var trace attemptTrace
