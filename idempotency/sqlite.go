@@ -12,7 +12,8 @@ import (
 //
 // SQLite has one writer at a time, so requests take turns, and a slow handler
 // delays the others. [Store.CreateTable] puts the database in WAL mode, where
-// readers and the writer do not fail each other.
+// readers and the writer do not fail each other. As in any SQLite program, a write
+// made outside the middleware needs a busy timeout, to wait for its turn.
 func NewSQLite(db *sql.DB) *Store {
 	return newStore(&sqlStore{db: db, dialect: sqlite{turn: make(chan struct{}, 1)}})
 }

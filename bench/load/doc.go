@@ -5,7 +5,12 @@
 // request. In an open loop, requests arrive at a set rate, whatever the service
 // does.
 //
-// The PostgreSQL cases need LOAD_POSTGRES_URL. The flags are:
+// The PostgreSQL cases need LOAD_POSTGRES_URL. On Debian, this gives them a
+// temporary server:
+//
+//	pg_virtualenv -t -o fsync=on sh -c 'LOAD_POSTGRES_URL="postgres://$PGUSER:$PGPASSWORD@127.0.0.1:$PGPORT/postgres?sslmode=disable" go test ./bench/load -run XXX -bench OpenLoop'
+//
+// The flags are:
 //
 //	-duration 10s    how long each case runs
 //	-binary PATH     the pedidosd binary to measure; by default it is built
