@@ -102,7 +102,7 @@ func (s *Service) protect(rt *route) http.Handler {
 		rt.Gate = cmp.Or(rt.Gate, new(shed.Gate))
 	}
 
-	h := rt.handler
+	h := removeUploads(rt.handler)
 	if gate := rt.Gate; gate != nil {
 		if gate.Name == "" {
 			gate.Name = rt.pattern
@@ -123,7 +123,7 @@ func (s *Service) protect(rt *route) http.Handler {
 func (s *Service) admit(rt Route, h http.Handler) http.Handler {
 	h = shed.Middleware{Trust: s.Trust, Tenant: s.Tenant, Priority: rt.Priority}.Wrap(h)
 	if s.Middleware != nil {
-		h = s.Middleware(h)
+		h = removeUploads(s.Middleware(h))
 	}
 	if rt.MaxBody > 0 {
 		h = s.limitBody(rt.MaxBody, h)
@@ -142,6 +142,19 @@ func (s *Service) limitBody(limit int64, next http.Handler) http.Handler {
 		default: // the server reads no more than ContentLength
 			next.ServeHTTP(w, r)
 		}
+	})
+}
+
+// removeUploads deletes the temporary files of a multipart form. The server does
+// that only for its own request, and not for the copies that middleware makes.
+func removeUploads(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if r.MultipartForm != nil {
+				_ = r.MultipartForm.RemoveAll() // the server ignores this error too
+			}
+		}()
+		next.ServeHTTP(w, r)
 	})
 }
 
