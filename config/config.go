@@ -65,8 +65,8 @@ type loader struct {
 	*options
 	sources     []*source // in order of precedence
 	dotenv      *dotenv.Reader
-	filesBroken bool     // some .env file was not read in full
-	names       []string // of the variables in all sources, sorted
+	filesBroken bool            // some .env file was not read in full
+	names       func() []string // of the variables in all sources, sorted
 	problems    []Problem
 	settings    []Setting // for the report, if there is one
 }
@@ -78,7 +78,7 @@ func (l *loader) loadVariable(dst reflect.Value, v variable) bool {
 		p = found.store(dst, &v.typ)
 	}
 	if p != nil {
-		p.Var, p.Field, p.Reason = v.name, v.path, p.Reason+found.suffix()
+		p.Var, p.Field, p.Reason = v.name, v.in.enter(v.field).path, p.Reason+found.suffix()
 		l.problems = append(l.problems, *p)
 		return false
 	}
@@ -169,9 +169,9 @@ func (l *loader) checkNumbering(indexes []string, s *section, at scope) bool {
 // are set. They stay text, since they may not fit any integer.
 func (l *loader) indexes(list scope) []string {
 	prefix := listPrefix(list.prefix)
-	first, _ := slices.BinarySearch(l.names, prefix)
+	first, _ := slices.BinarySearch(l.names(), prefix)
 	var indexes []string
-	for _, name := range l.names[first:] {
+	for _, name := range l.names()[first:] {
 		rest, ok := strings.CutPrefix(name, prefix)
 		if !ok {
 			break

@@ -143,7 +143,7 @@ func (l *loader) addMissing(v variable) {
 	}
 	p := Problem{
 		Var:    v.name,
-		Field:  v.path,
+		Field:  v.in.enter(v.field).path,
 		Reason: "missing: " + withArticle(v.typ.String()) + " is required",
 		kind:   ErrMissing,
 	}

@@ -26,8 +26,8 @@ type syntax struct {
 
 // The syntaxes of the kinds of type.
 var (
-	stringSyntax = &syntax{name: "string", parse: parseVerbatim, verbatim: true}
-	bytesSyntax  = &syntax{name: "string", parse: parseVerbatim, verbatim: true}
+	stringSyntax = &syntax{name: "string", parse: parseString, verbatim: true}
+	bytesSyntax  = &syntax{name: "string", parse: parseBytes, verbatim: true}
 	boolSyntax   = &syntax{name: "boolean (true or false)", parse: parseBool, reportable: true}
 	intSyntax    = &syntax{name: "integer", parse: parseInt, hint: intHint, reportable: true}
 	floatSyntax  = &syntax{name: "number", parse: parseFloat, hint: commaHint, reportable: true}
@@ -108,9 +108,9 @@ func (s scalar) String() string { return cmp.Or(s.name, s.typ.String()) }
 
 // syntaxOf returns how t is written, or nil if t is not a scalar.
 func syntaxOf(t reflect.Type, parsers map[reflect.Type]*syntax) *syntax {
-	switch kind := t.Kind(); {
-	case parsers[t] != nil, typeSyntaxes[t] != nil:
-		return cmp.Or(parsers[t], typeSyntaxes[t])
+	switch own, kind := cmp.Or(parsers[t], typeSyntaxes[t]), t.Kind(); {
+	case own != nil:
+		return own
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return textSyntax
 	case kind == reflect.String:
@@ -143,8 +143,13 @@ func parserOf[T any](parse func(string) (T, error)) parser {
 	}
 }
 
-func parseVerbatim(dst reflect.Value, text string) bool {
-	dst.Set(reflect.ValueOf(text).Convert(dst.Type()))
+func parseString(dst reflect.Value, text string) bool {
+	dst.SetString(text)
+	return true
+}
+
+func parseBytes(dst reflect.Value, text string) bool {
+	dst.SetBytes([]byte(text))
 	return true
 }
 

@@ -33,7 +33,7 @@ type field struct {
 // each element.
 type variable struct {
 	*field
-	path  string
+	in    scope
 	name  string   // in full
 	names []string // name, and then the aliases
 }
@@ -80,7 +80,7 @@ func (b *schemaBuilder) section(t reflect.Type, at scope) *section {
 	for i := range t.NumField() {
 		sf := t.Field(i)
 		f := &field{index: i, goName: sf.Name, conditional: at.conditional}
-		err := f.tags.parse(sf.Tag)
+		err := f.parse(sf.Tag)
 		f.init = f.init && sf.Type.Kind() == reflect.Pointer
 		switch {
 		case err != nil:
@@ -108,11 +108,16 @@ func (b *schemaBuilder) section(t reflect.Type, at scope) *section {
 
 // variable completes the field of v, whose type is t.
 func (b *schemaBuilder) variable(v variable, t reflect.Type) error {
-	if err := v.tags.checkVariable(); err != nil {
+	if err := v.checkVariable(); err != nil {
 		return err
 	}
-	if !dotenv.OnlyNameChars(strings.Join(v.names, "")) {
-		return errors.New("a name holds only letters, digits, '_', '.' and '-'")
+	for i, name := range v.names {
+		if name == v.in.prefix || slices.Contains(v.names[:i], name) {
+			return errors.New("envAlias has an empty or repeated name")
+		}
+		if !dotenv.OnlyNameChars(name) {
+			return errors.New("a name holds only letters, digits, '_', '.' and '-'")
+		}
 	}
 	if err := v.typ.build(t, &v.valueTags, b.options); err != nil {
 		return err
@@ -201,11 +206,13 @@ func (at scope) enter(f *field) scope {
 }
 
 func (at scope) variable(f *field) variable {
-	names := f.localNames()
-	for i := range names {
-		names[i] = at.prefix + names[i]
+	names := []string{at.prefix + f.localName}
+	if f.aliases != "" {
+		for _, alias := range strings.Split(f.aliases, ",") { //nolint:modernize // an iterator would allocate for every variable
+			names = append(names, at.prefix+strings.TrimSpace(alias))
+		}
 	}
-	return variable{field: f, path: at.enter(f).path, name: names[0], names: names}
+	return variable{field: f, in: at, name: names[0], names: names}
 }
 
 func (at scope) element(index string) scope {

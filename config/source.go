@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/prumo/prumo/internal/dotenv"
 )
@@ -138,19 +139,21 @@ func (l *loader) openSources() {
 	}
 	l.sources = append(l.sources, &l.env)
 	slices.Reverse(l.sources)
-	l.filesBroken = len(l.problems) > 0
+	l.filesBroken, l.names = len(l.problems) > 0, sync.OnceValue(l.listNames)
+}
 
+func (l *loader) listNames() (names []string) {
 	for _, s := range l.sources {
-		l.names = slices.AppendSeq(slices.AppendSeq(l.names, maps.Keys(s.vars)), maps.Keys(s.file))
+		names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(s.vars)), maps.Keys(s.file))
 	}
 	if l.env.process {
 		for _, pair := range os.Environ() {
 			name, _, _ := strings.Cut(pair, "=")
-			l.names = append(l.names, name)
+			names = append(names, name)
 		}
 	}
-	slices.Sort(l.names)
-	l.names = slices.Compact(l.names)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (s *source) lookup(name string) (string, bool) {

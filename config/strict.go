@@ -37,7 +37,7 @@ func (l *loader) checkUnknownNames(root *section) {
 	refused := func(name string) bool {
 		return l.strict && !l.dotenv.Referenced(name) && (strings.HasPrefix(name, l.prefix) || known[strings.ToUpper(name)])
 	}
-	unknown := slices.DeleteFunc(slices.Clone(l.names), func(name string) bool {
+	unknown := slices.DeleteFunc(slices.Clone(l.names()), func(name string) bool {
 		return known[name] || len(missing) == 0 && !refused(name) || l.sourceOf(name) == nil
 	})
 	if len(unknown) == 0 {

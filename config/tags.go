@@ -96,43 +96,32 @@ func (t *tags) set(key, value string) error {
 func (t *tags) setEnv(value string) error {
 	name, options, _ := strings.Cut(value, ",")
 	t.localName, t.skip = name, name == "-"
-	flags := map[string]*bool{
-		"-": &t.skip, "required": &t.required, "notEmpty": &t.notEmpty, "allowEmpty": &t.allowEmpty,
-		"json": &t.json, "file": &t.file, "orFile": &t.orFile, "init": &t.init,
-	}
-	for option := range strings.SplitSeq(options, ",") {
-		switch flag := flags[option]; {
-		case flag != nil:
-			*flag = true
-		case option == "expand":
+	for options != "" {
+		var option string
+		switch option, options, _ = strings.Cut(options, ","); option {
+		case "":
+		case "expand":
 			return errors.New(`the option "expand" is not supported: put the reference in a .env file, or call os.Expand on the field after loading`)
-		case option == "unset":
+		case "unset":
 			return errors.New(`the option "unset" is not supported: call os.Unsetenv after loading, or use a Secret and its _FILE variable`)
-		case option != "":
-			return fmt.Errorf("the option %q is unknown: use required, notEmpty, allowEmpty, file, orFile, json or init", option)
+		default:
+			flag := map[string]*bool{
+				"-": &t.skip, "required": &t.required, "notEmpty": &t.notEmpty, "allowEmpty": &t.allowEmpty,
+				"json": &t.json, "file": &t.file, "orFile": &t.orFile, "init": &t.init,
+			}[option]
+			if flag == nil {
+				return fmt.Errorf("the option %q is unknown: use required, notEmpty, allowEmpty, file, orFile, json or init", option)
+			}
+			*flag = true
 		}
 	}
 	t.required = t.required || t.notEmpty
 	return nil
 }
 
-// localNames returns a variable's name and then its aliases, without the prefixes.
-func (t *tags) localNames() []string {
-	names := []string{t.localName}
-	if t.aliases != "" {
-		for alias := range strings.SplitSeq(t.aliases, ",") {
-			names = append(names, strings.TrimSpace(alias))
-		}
-	}
-	return names
-}
-
 // checkVariable refuses the tags of a variable if they contradict each other.
 func (t *tags) checkVariable() error {
-	names := t.localNames()
-	switch slices.Sort(names); {
-	case names[0] == "" || len(slices.Compact(names)) < len(names):
-		return errors.New("envAlias has an empty or repeated name")
+	switch {
 	case t.prefix != "":
 		return errors.New("a field takes a name in env or an envPrefix, not both")
 	case t.notEmpty && t.allowEmpty:
