@@ -75,7 +75,7 @@ func (d Deadline) Wrap(next http.Handler) http.Handler {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 
-		inner := r.WithContext(ctx)
+		inner := r.WithContext(w.Watch(ctx))
 		defer response.CopyBack(r, inner)
 		if u := limitUpload(w, inner); u != nil {
 			defer u.release(time.Now())

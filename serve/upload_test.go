@@ -108,7 +108,7 @@ func TestAStalledUploadEndsOnTime(t *testing.T) {
 	within := func(d time.Duration, h http.Handler) http.Handler { return serve.Deadline{Timeout: d}.Wrap(h) }
 	closeBody := func(_ http.ResponseWriter, r *http.Request) error { return r.Body.Close() }
 	flush := func(w http.ResponseWriter, _ *http.Request) error {
-		defer fmt.Fprint(w, "the end") // a body that stops at the deadline is aborted
+		w.WriteHeader(http.StatusAccepted) // a 200 that stops at the deadline is aborted
 		return http.NewResponseController(w).Flush()
 	}
 	duplex := func(w http.ResponseWriter, _ *http.Request) error {
@@ -237,7 +237,7 @@ func TestAConnectionWorksAfterADeadlineHasFired(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				slow := serve.Deadline{Timeout: time.Second}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					err := tt.handler(w, r)
-					fmt.Fprint(w, err, " ", tt.closes || errors.Is(r.Context().Err(), context.DeadlineExceeded))
+					answerWhole(w, err, " ", tt.closes || errors.Is(r.Context().Err(), context.DeadlineExceeded))
 				}))
 				if tt.replay {
 					slow = replay(slow)
@@ -264,11 +264,18 @@ func TestAConnectionWorksAfterADeadlineHasFired(t *testing.T) {
 	}
 }
 
+// answerWhole declares its length, so that a late answer to a GET is sent.
+func answerWhole(w http.ResponseWriter, parts ...any) {
+	text := fmt.Sprint(parts...)
+	w.Header().Set("Content-Length", fmt.Sprint(len(text)))
+	fmt.Fprint(w, text)
+}
+
 func TestRealConnectionsAreReusedAfterADeadline(t *testing.T) {
 	t.Parallel()
 	eachProtocol(t, protocols, func(t *testing.T, p protocol) {
 		h := serve.Deadline{Timeout: 100 * time.Millisecond}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			fmt.Fprint(w, inOrder(readBody, waitForDeadline)(w, r), " for ", r.RemoteAddr)
+			answerWhole(w, inOrder(readBody, waitForDeadline)(w, r), " for ", r.RemoteAddr)
 		}))
 		r := start(t, p, &http.Server{Handler: h}, serve.Options{})
 		first := answerOf(r.client.Post(r.url, "text/plain", strings.NewReader("order")))

@@ -13,9 +13,11 @@ var (
 	// A password may have a slash or an @ that was not escaped. A port is digits.
 	userinfo = regexp.MustCompile(`(:(?://|\\/\\/))(?:[^\s"/:]*:\d*[^\s"/\d\\][^\s"]*|[^\s"/]+)@`)
 
+	escapedUserinfo = regexp.MustCompile(`(?i)(%(?:25)*2F%(?:25)*2F)[^\s"/]+(@|%(?:25)*40)`)
+
 	// A parameter may be in a fragment, or in a URL that was escaped for JSON, for
 	// HTML or for another URL. Punctuation after it belongs to the sentence.
-	parameter = regexp.MustCompile(`(?i)((?:[?&#]|&amp;|\\u0026|%3F|%26)[\w.\-\[\]$%~+:]+?(?:=|\\u003d|%3D))[^\s&"]*[^\s&"\\:,;)'<>]`)
+	parameter = regexp.MustCompile(`(?i)((?:[?&#]|&amp;|\\u0026|%(?:25)*(?:3F|26))[\pL\w.\-\[\]$%~+:]+?(?:=|\\u003d|%(?:25)*3D|&#x3D;|&#61;))[^\s&"]*[^\s&"\\:,;)'<>]`)
 
 	// A query may be only a token.
 	bareQuery = regexp.MustCompile(`(/[^\s"?]*\?)[\w\-~+/%]+(?:\.[\w\-~+/%]+)*=*($|[\s"\\:,)'&])`)
@@ -28,6 +30,7 @@ func URLs(text string) string {
 		text = userinfo.ReplaceAllString(text, "${1}"+Mask+"@")
 	}
 	if strings.ContainsAny(text, `?&#%\`) {
+		text = escapedUserinfo.ReplaceAllString(text, "${1}"+Mask+"${2}")
 		text = parameter.ReplaceAllString(text, "${1}"+Mask)
 		text = bareQuery.ReplaceAllString(text, "${1}"+Mask+"${2}")
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
@@ -19,12 +20,17 @@ import (
 func (w *Writer) Serve(next http.Handler, r *http.Request) {
 	outer := w.handling
 	w.handling = r.Context()
+	w.asked.Store(false)
 	w.SetRoute(r.Pattern)
 	defer func() {
 		w.handling = outer
 		w.SetRoute(r.Pattern)
 	}()
 	next.ServeHTTP(w, r)
+	if w.mayHaveStopped() {
+		w.wroteLate = false
+	}
+	w.Mark(handled)
 	w.Settle(r)
 }
 
@@ -52,7 +58,7 @@ func (w *Writer) Settle(r *http.Request) {
 		w.Abort() // another library recovered the abort, or held back a body that came before the error
 	}
 	ctx, started := r.Context(), w.Started()
-	if started && (ctx.Err() == nil || !w.mayBeCutShort()) {
+	if started && (ctx.Err() == nil || w.status.Load() == 0 || w.wroteLate || !w.mayBeCutShort()) {
 		return
 	}
 	reason := cmp.Or(w.Ending(ctx), ending.Of(ctx))
@@ -73,14 +79,51 @@ func (w *Writer) Settle(r *http.Request) {
 	}
 }
 
-// mayBeCutShort reports whether a success wrote nothing after its context ended,
-// and the client could not tell that the rest is missing. An event stream has no
-// end to miss.
+// mayBeCutShort reports whether the response is a 200 whose client could not tell
+// that a part is missing. An event stream has no end to miss. Any other success
+// reports what was done, and stands.
 func (w *Writer) mayBeCutShort() bool {
-	status, _ := w.Sent()
 	h := w.under.Header()
-	return status/100 == 2 && status != http.StatusNoContent && (w.bytes > 0 || status == http.StatusOK) && !w.wroteLate &&
-		w.request.Method != http.MethodHead && h.Get("Content-Length") == "" && !strings.HasPrefix(h.Get("Content-Type"), "text/event-stream")
+	return cmp.Or(w.status.Load(), http.StatusOK) == http.StatusOK && w.request.Method != http.MethodHead &&
+		h.Get("Content-Length") == "" && !strings.HasPrefix(h.Get("Content-Type"), "text/event-stream")
+}
+
+// Watch returns ctx, and notes when a handler asks whether it has ended. One that
+// does not ask cannot have stopped early.
+func (rec *Record) Watch(ctx context.Context) context.Context { return &watched{ctx, &rec.asked} }
+
+type watched struct {
+	context.Context
+	asked *atomic.Bool
+}
+
+func (c *watched) Done() <-chan struct{} {
+	c.asked.Store(true)
+	return c.Context.Done()
+}
+
+func (c *watched) Err() error {
+	err := c.Context.Err()
+	if err != nil {
+		c.asked.Store(true)
+	}
+	return err
+}
+
+// ended returns the error of the handler's context, and does not count as asking.
+func (w *Writer) ended() error {
+	asked, err := w.asked.Load(), w.handling.Err()
+	if err != nil && !asked {
+		w.asked.Store(false)
+	}
+	return err
+}
+
+// mayHaveStopped reports whether the handler may have stopped because its context
+// ended, whatever it writes. The answer to a write that begins late is believed: it
+// may be the only news of the effect.
+func (w *Writer) mayHaveStopped() bool {
+	return w.asked.Load() && !w.Marked(handled) && (w.wroteInTime || w.request.Method == http.MethodGet)
 }
 
 // ProblemType is the media type of an RFC 9457 problem document.
@@ -204,6 +247,8 @@ func (w *Writer) end(returned bool) {
 		if conn, _, err := http.NewResponseController(w.under).Hijack(); err == nil {
 			reset(conn)
 		}
+	case w.aborted.Load(): // a router outside may recover the panic, and end the body cleanly
+		_ = http.NewResponseController(w.under).SetWriteDeadline(time.Unix(1, 0))
 	}
 }
 

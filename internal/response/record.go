@@ -25,7 +25,8 @@ type Record struct {
 	holder  [1]Holder
 
 	marks   atomic.Uint32
-	connect sync.Once // guards connected
+	asked   atomic.Bool // the handler has consulted its context since it last wrote in time
+	connect sync.Once   // guards connected
 	// connected is set if the client was found to be there after a cancellation.
 	connected bool
 
@@ -152,6 +153,7 @@ const (
 	ReadsLimited                  // the connection has a read deadline from [Record.LimitReads]
 	ReadTimedOut                  // which spoils an HTTP/1 connection for later requests
 	writeFailed
+	handled       // the innermost handler has returned
 	closeNotified // the handler has the channel of CloseNotify
 )
 

@@ -32,11 +32,12 @@ type Writer struct {
 	problem, aborted atomic.Bool
 	bytes            int64
 
-	handling  context.Context // of the innermost call of Serve
-	wroteLate bool            // the handler went on writing after that context ended
-	answer    func(http.ResponseWriter, *http.Request, error)
-	stall     stallLimit
-	pinned    pinnedHeader
+	handling    context.Context // of the innermost call of Serve
+	wroteInTime bool
+	wroteLate   bool // after that context ended
+	answer      func(http.ResponseWriter, *http.Request, error)
+	stall       stallLimit
+	pinned      pinnedHeader
 }
 
 func (w *Writer) init(rec *Record, under http.ResponseWriter, r *http.Request) {
@@ -90,7 +91,7 @@ func (w *Writer) Header() http.Header {
 // Once the request's context has ended, a 200 waits for the first write. gin sends
 // one for every handler that wrote nothing, even if it abandoned its work.
 func (w *Writer) WriteHeader(status int) {
-	if status == http.StatusOK && w.handling.Err() != nil {
+	if status == http.StatusOK && w.ended() != nil {
 		return
 	}
 	w.repairPinned()
@@ -112,10 +113,16 @@ func (w *Writer) Write(p []byte) (int, error) { return write(w, p, io.Writer.Wri
 func (w *Writer) WriteString(s string) (int, error) { return write(w, s, io.WriteString) }
 
 func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, error)) (written int, err error) {
+	late := w.ended()
+	if late == nil {
+		w.wroteInTime = true
+		w.asked.Store(false)
+	} else if w.mayHaveStopped() && w.mayBeCutShort() {
+		return 0, late // perhaps the last flush of a loop
+	}
 	mayStall := w.stall.on && w.bytes+int64(len(data)) > buffered
 	defer w.beforeWrite(mayStall || !w.stall.on).Resume()
 	w.start(http.StatusOK)
-	late := w.handling.Err() != nil
 	if mayStall {
 		defer w.endStall()
 	}
@@ -129,7 +136,7 @@ func write[T []byte | string](w *Writer, data T, to func(io.Writer, T) (int, err
 		if written += n; err != nil || n < len(piece) || written == len(data) {
 			// A write during which the context ends is probably not the last that was
 			// planned, unless it is most of the body.
-			w.wroteLate = w.wroteLate || late || int64(written) > w.bytes && w.handling.Err() != nil
+			w.wroteLate = w.wroteLate || late != nil || int64(written) > w.bytes && w.ended() != nil
 			w.afterWrite(w.bytes+int64(len(data)), err)
 			w.bytes += int64(written)
 			return written, err

@@ -66,6 +66,13 @@ func likeGin(next http.Handler) http.Handler {
 	})
 }
 
+func recoverAll(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() { _ = recover() }()
+		next.ServeHTTP(w, r)
+	})
+}
+
 func timeoutHandler(next http.Handler) http.Handler { return http.TimeoutHandler(next, time.Hour, "") }
 
 // fetch returns the status of a whole response, and 0 if the client saw it fail.
@@ -126,7 +133,11 @@ func TestAbandonedWorkIsNeverASuccess(t *testing.T) {
 			return func() http.Handler {
 				return tt.wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					_, _ = io.Copy(w, strings.NewReader(before))
-					<-r.Context().Done()
+					if after == "" {
+						<-r.Context().Done()
+					} else {
+						time.Sleep(2 * time.Second)
+					}
 					_, _ = io.Copy(w, strings.NewReader(after))
 				}))
 			}
@@ -145,6 +156,71 @@ func TestWholeResponseSurvivesTheDeadline(t *testing.T) {
 				fmt.Fprint(w, "all")
 				<-r.Context().Done()
 			}))
+		})
+	}
+}
+
+func TestAnswerAroundTheDeadline(t *testing.T) {
+	// export has a row every 100 ms, and flushes what it has when it is told to stop.
+	export := func(buffer int, next func(context.Context) bool) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			out := bufio.NewWriterSize(w, buffer)
+			for next(r.Context()) {
+				fmt.Fprintln(out, "1,2")
+			}
+			_ = out.Flush()
+		}
+	}
+	poll := func(ctx context.Context) bool { time.Sleep(100 * time.Millisecond); return ctx.Err() == nil }
+	wait := func(ctx context.Context) bool {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(100 * time.Millisecond):
+			return true
+		}
+	}
+	answer := func(status int, late bool) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if late {
+				<-r.Context().Done()
+			}
+			w.WriteHeader(status)
+			fmt.Fprint(w, "saved")
+			fmt.Fprint(w, ".")
+			<-r.Context().Done()
+		}
+	}
+	for name, tt := range map[string]struct {
+		method  string
+		handler http.HandlerFunc
+		status  int
+	}{
+		"an export that polls, all in its buffer": {"GET", export(4096, poll), 504},
+		"an export that waits, all in its buffer": {"GET", export(4096, wait), 504},
+		"an export that polls, partly sent":       {"GET", export(17, poll), 0},
+		"an export that waits, partly sent":       {"GET", export(17, wait), 0},
+		"an export by POST, partly sent":          {"POST", export(17, wait), 0},
+		"an export whose last row is late": {"GET", func(w http.ResponseWriter, r *http.Request) {
+			for r.Context().Err() == nil {
+				time.Sleep(300 * time.Millisecond)
+				fmt.Fprintln(w, "1,2")
+			}
+		}, 0},
+		"a query, and then a long download": {"GET", func(w http.ResponseWriter, r *http.Request) {
+			wait(r.Context())
+			_, _ = io.Copy(slowWriter{w}, iotest.OneByteReader(strings.NewReader("all of it")))
+		}, 200},
+		"a late 200 for a write":    {"POST", answer(200, true), 200},
+		"a late 201":                {"POST", answer(201, true), 201},
+		"a 201, and then more work": {"POST", answer(201, false), 201},
+	} {
+		wantFetched(t, name, tt.status, func() http.Handler {
+			h := chain(serve.Deadline{Timeout: time.Second}.Wrap, hideConnection, new(shed.Gate).Wrap, (&errmap.Mapper{Logger: discard}).Recover)(tt.handler)
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				r.Method = tt.method
+				h.ServeHTTP(w, r)
+			})
 		})
 	}
 }
@@ -193,6 +269,7 @@ func TestFailureAfterHalfABodyFailsTheRead(t *testing.T) {
 		"with only logctx":              chain(logctx.Middleware{Logger: discard}.Wrap, hideConnection),
 		"TimeoutHandler":                chain(recovery, timeoutHandler),
 		"Recover inside TimeoutHandler": chain(timeoutHandler, recovery),
+		"only inside such a router":     chain(recoverAll, recovery),
 		"a router that recovers":        chain(recovery, likeGin),
 		"Recover inside such a router":  chain(recovery, likeGin, recovery),
 	} {
