@@ -18,11 +18,11 @@ const (
 	// The odds before any round: of thrashing, and the power of the knee by which
 	// they fall, since small bottlenecks are the more common.
 	thrashOdds = 0.6
-	kneeTilt   = 0.35
+	kneeTilt   = 0.45
 
 	// The chance that the service changes within a turnover.
-	baseChanges = 0.007
-	kneeChanges = 0.001
+	baseChanges = 0.009
+	kneeChanges = 0.0007
 
 	// A base that most callers do not wait for is far less likely than a collapse.
 	hopelessOdds = 0.06
@@ -31,14 +31,15 @@ const (
 	unsafeAt    = 0.55 // the weight of thrashing at which a queue is avoided
 
 	modelError   = 0.015 // the relative variance of a round's cost, however long it is
-	spreadMemory = 32    // rounds
+	maxSpread    = 20    // the relative variance of one call, however odd the last rounds were
+	spreadMemory = 40    // rounds
 )
 
-// A belief weighs guesses about a service. Costs and levels in it are logarithms.
+// A belief weighs guesses about a service. Its bases and knees are logarithms.
 type belief struct {
 	guesses [len(bottlenecks)]guess
 	overall estimate // of the base, over all guesses
-	spread  float64  // the relative variance of one call's time
+	call    estimate // of one call's time, in seconds
 	thrash  float64  // the weight of the guesses that thrash
 	rounds  float64
 }
@@ -69,12 +70,13 @@ var bottlenecks = func() (all [2 * kneeCount]bottleneck) {
 // after returns the belief after a round that had answers.
 func (b belief) after(r round) belief {
 	b.learnSpread(r)
-	cost, noise := math.Log(r.time/r.answered), (b.spread+r.missed())/r.answered+modelError
+	spread := min(b.call.variance/(b.call.mean*b.call.mean), maxSpread)
+	cost, noise := math.Log(r.time/r.answered), (spread+r.missed())/r.answered+modelError
 	// A call in a queue waits for those that it found. Thrashing slows it for as
 	// long as it runs.
 	found, seen := math.Log(r.found/r.calls), math.Log(r.seen/r.calls)
 	patience := math.Inf(1)
-	if r.missed() > 0.25 {
+	if r.missed() > 0.4 {
 		patience = math.Log(0.7 * r.missedTime / (r.calls - r.answered))
 	}
 
@@ -115,13 +117,16 @@ func (b belief) after(r round) belief {
 	return b
 }
 
+// learnSpread looks only within rounds, so that a change of level is no spread. It
+// divides only afterwards, or a round with a rare slow call would count for little.
 func (b *belief) learnSpread(r round) {
+	mean := r.time / r.calls
 	if b.rounds == 0 {
-		b.spread = 0.7 // between even and exponential times
+		b.call = estimate{mean, 0.7 * mean * mean} // between even and exponential times
 	}
-	if r.calls > 1 {
-		spread := max(r.squares*r.calls/(r.time*r.time)-1, 0) * r.calls / (r.calls - 1)
-		b.spread += (spread - b.spread) / min(b.rounds+5, spreadMemory)
+	if memory := min(b.rounds+5, spreadMemory); r.calls > 1 {
+		b.call.mean += (mean - b.call.mean) / memory
+		b.call.variance += (max(r.squares-r.time*mean, 0)/(r.calls-1) - b.call.variance) / memory
 	}
 }
 

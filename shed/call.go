@@ -1,6 +1,7 @@
 package shed
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
@@ -9,7 +10,7 @@ import (
 const (
 	maxBudget = 24 * time.Hour        // keeps sums of budgets from overflowing
 	instant   = 2 * time.Millisecond  // a call that fails this quickly may have done no work
-	hurried   = 25 * time.Millisecond // one pause of the process can use this up
+	hurried   = 25 * time.Millisecond // too little time to judge a call by, if none was answered yet
 )
 
 // A call is what a gate knows about one use of Do, or one request.
@@ -57,7 +58,7 @@ func (c *call) outcome(now, usual time.Duration, reason ending.Reason, r result)
 	switch {
 	case reason == ending.Shutdown:
 		return ignored
-	case gaveUp && (total < usual || c.hasDeadline && c.budget < usual || usual == 0 && total < hurried):
+	case gaveUp && min(total, c.budget) < cmp.Or(usual, hurried):
 		return ignored // the caller was impatient
 	case gaveUp && latency < c.started-c.arrived:
 		return tooLate

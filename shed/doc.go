@@ -1,6 +1,6 @@
 // Package shed keeps a service useful under overload. A [Gate] limits how many
-// calls run at once, lets a burst wait its turn, and quickly refuses the calls
-// that could not finish in time.
+// calls run at once, lets a burst wait its turn, and refuses the calls that could
+// not finish in time.
 //
 // # In front of a handler
 //
@@ -20,25 +20,27 @@
 //
 // # The queue
 //
-// Calls over the limit wait, oldest first. Once a call has timed out in the
-// queue, the newest call goes first, so that admitted calls still have time.
-// [Gate.MaxWait] says how long a call waits.
+// A free slot goes to the highest [Priority], then to the tenant with the fewest
+// calls running ([WithTenant]), then to the request with the most calls served
+// ([MarkServed]). [Middleware] and [Transport] carry all three across services.
 //
-// Calls of a higher [Priority] always go first. At most 10,000 calls wait.
-// Beyond that, the gate refuses the oldest call of the lowest priority.
+// Among equals the oldest call goes first, so that a burst loses nobody. In an
+// overload the newest goes first, so that admitted calls still have time. When the
+// overload lasts, or nothing is answered, refusals become quick. [Refusals] lists
+// their reasons.
 //
 // # The measured limit
 //
-// The limit starts at 64. It rises as long as latency stays the same when more
-// calls run. It falls when latency rises with the number of calls, and comes
-// near their deadline. For a call with no deadline, the gate assumes one second,
-// or four times the recent latency if that is longer. It never cancels a call.
+// The limit starts at 64. It stays at about twice the calls that are running, until
+// latency rises with their number. It then stays a little above the least number
+// that gives the full throughput. The gate never cancels a call.
 //
-// These calls do not change a measured limit, and do not keep other calls out:
-//   - a call whose deadline is too short for the work, and far shorter than that
-//     of other calls. It runs only if there is room, and does not wait;
-//   - a call that fails at once, or whose caller leaves at once;
-//   - a request, while it waits for a slow client. See [Gate.Wrap].
+// Unlike a fixed Limit, a measured one can be exceeded:
+//   - by calls that hang while later ones are answered, up to 10,000;
+//   - by one call now and then, while nothing moves;
+//   - by calls that have little time to wait, while no bottleneck is known;
+//   - by [High] calls, so that they win a bottleneck that other gates share;
+//   - by requests that have waited for a slow client. See [Gate.Wrap].
 //
 // When there are enough calls to keep the cores busy, the gate calls
 // [runtime.Gosched] before each one. That is how it sees an overload of the CPU.

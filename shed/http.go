@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -51,6 +52,7 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 
 func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	if errors.Is(err, ErrOverloaded) {
+		g.pace(r.Context())
 		w.Mark(response.Shed)
 		w.Header().Set(upstream.RefusedHeader, "1")
 	}
@@ -64,5 +66,28 @@ func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	default:
 		w.Header().Set("Retry-After", strconv.Itoa(int(retryAfter/time.Second)))
 		http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
+	}
+}
+
+// refusalsPerCore is what a server can refuse each second with about a fifth of a
+// core, counting the work of net/http.
+const refusalsPerCore = 3000
+
+// pace holds a refusal back while they come faster than that. Clients that ignore
+// Retry-After would otherwise come straight back, and take the CPU from the calls
+// that were admitted.
+func (g *Gate) pace(ctx context.Context) {
+	const burst = 50 * time.Millisecond
+	gap := time.Second / time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0))
+	g.mu.Lock()
+	now := g.clock.now()
+	hold := max(g.refusals.nextTurn-now, -burst)
+	g.refusals.nextTurn = now + min(hold+gap, retryAfter)
+	g.mu.Unlock()
+	if hold > 0 {
+		select {
+		case <-time.After(hold):
+		case <-ctx.Done():
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -52,6 +53,9 @@ func TestWrapTurnsAway(t *testing.T) {
 				if rec.Code != tt.status || marked != tt.isMarked {
 					t.Errorf("status %d, marked %v; want %d, %v", rec.Code, marked, tt.status, tt.isMarked)
 				}
+				if got := rec.Header().Get("X-Request-Refused"); (got != "") != tt.isMarked {
+					t.Errorf("X-Request-Refused = %q with status %d", got, rec.Code)
+				}
 				if got := rec.Header().Get("Retry-After"); (got == "1") != (tt.status == 503) {
 					t.Errorf("Retry-After = %q with status %d", got, rec.Code)
 				}
@@ -74,6 +78,51 @@ func TestWrapCallsRefuse(t *testing.T) {
 			t.Errorf("Refuse got %v and the status is %d, want ErrOverloaded and 429", got, rec.Code)
 		}
 	})
+}
+
+func TestWrapDoesNotPassOnTheMarkOfAnotherGate(t *testing.T) {
+	rec := httptest.NewRecorder()
+	new(shed.Gate).Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Request-Refused", "1") // as a proxy copies it
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})).ServeHTTP(rec, get(t.Context()))
+	if got := rec.Result().Header.Get("X-Request-Refused"); got != "" {
+		t.Errorf("X-Request-Refused = %q, want none", got)
+	}
+}
+
+func TestStandingAside(t *testing.T) {
+	tests := []struct {
+		name    string
+		takenBy time.Duration // for how long another call has the slot, or 0 to stay aside
+		wantErr error
+		want    shed.Stats // when the handler returns
+	}{
+		{"for good", 0, nil, shed.Stats{Limit: 1, Admitted: 1}},
+		{"and queueing again", ms, nil, shed.Stats{Limit: 1, Running: 1, Admitted: 3}},
+		{"and being refused", 2 * sec, shed.ErrOverloaded, shed.Stats{Limit: 1, Running: 1, Admitted: 2, Refused: 1}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				gate := &shed.Gate{Limit: 1, MaxWait: sec}
+				gate.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+					back := response.StandAside(r.Context())
+					if tt.takenBy > 0 {
+						time.AfterFunc(tt.takenBy, fill(gate))
+						if err := back(r.Context()); !errors.Is(err, tt.wantErr) {
+							t.Errorf("back() = %v, want %v", err, tt.wantErr)
+						}
+					}
+					checkStats(t, gate, tt.want)
+				})).ServeHTTP(httptest.NewRecorder(), get(t.Context()))
+				time.Sleep(time.Minute)
+				if got := gate.Stats().Running; got != 0 {
+					t.Errorf("Running = %d afterwards", got)
+				}
+			})
+		})
+	}
 }
 
 func TestWrapKeepsTheRouteAndTheBody(t *testing.T) {
@@ -186,7 +235,7 @@ func TestSlowClients(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				gate := &shed.Gate{Limit: 2}
 				defer send(gate, 3)()
-				checkStats(t, gate, shed.Stats{Limit: 2, Running: 2, Admitted: 2, Refused: 1})
+				checkStats(t, gate, shed.Stats{Limit: 2, Running: 2, Waiting: 1, Admitted: 2})
 			})
 		})
 	}
@@ -204,5 +253,24 @@ func TestReadThatOutlivesTheHandler(t *testing.T) {
 		})).ServeHTTP(client, httptest.NewRequest(http.MethodPost, "/", client))
 		wg.Wait()
 		checkStats(t, gate, shed.Stats{Limit: 64, Admitted: 1})
+	})
+}
+
+func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &shed.Gate{Limit: 1, MaxWait: time.Nanosecond}
+		defer fill(gate)()
+		handler, start := gate.Wrap(http.NotFoundHandler()), time.Now()
+		refuse := func(n int) {
+			for range n {
+				handler.ServeHTTP(httptest.NewRecorder(), new(http.Request).WithContext(t.Context()))
+			}
+		}
+		time.Sleep(sec)
+		if refuse(100); time.Since(start) != sec {
+			t.Errorf("the first refusals took %v, want no time", time.Since(start)-sec)
+		}
+		refuse(300 * runtime.GOMAXPROCS(0))
+		atLeast(t, "seconds for the next ones", (time.Since(start) - sec).Seconds(), 0.049)
 	})
 }

@@ -16,25 +16,25 @@ import "math"
 const (
 	initialLimit = 64
 
-	room    = 2.2  // the ceiling's multiple of the level, and so its growth in a round
-	slack   = 5    // calls that it adds to that, since a small level varies more
+	room    = 2.0  // the ceiling's multiple of the level, and so its growth in a round
+	slack   = 4    // calls that it adds to that, since a small level varies more
 	sinking = 0.15 // the part of its excess that the ceiling loses in a round
-	cut     = 3    // divides it when nothing is answered
+	cut     = 2.5  // divides it when nothing is answered
 
-	margin = 0.45 // over the knee, if a queue there does no harm
+	margin = 0.4 // over the knee, if a queue there does no harm
 	// What a call above the knee costs, if a call below it gains 1: a little
 	// latency, and much more while calls go unanswered.
-	queuePrice  = 0.11
-	missedPrice = 0.7
+	queuePrice  = 0.09
+	missedPrice = 0.6
 
-	trialEvery = 10  // turnovers of a full gate
-	trialStep  = 1.4 // lasts for one of them
+	trialEvery = 10   // turnovers of a full gate
+	trialStep  = 1.35 // lasts for one of them
 
 	reach         = 16   // how many ceilings may run, when calls have no time to wait
 	maxUnmeasured = 4096 // and how many calls, before the first round
 	overbid       = 3    // the targets that utmost adds
 
-	shortMemory = 4 // rounds
+	shortMemory = 3 // rounds
 )
 
 // A round sums up calls that started at about the same time. Times are in seconds.

@@ -132,7 +132,7 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 
 // patience returns how long c may wait, and still have time to run.
 func (q *queue) patience(c *call) time.Duration {
-	return c.budget - min(max(q.latency, c.budget/50), c.budget/2)
+	return c.budget - min(max(q.latency, c.budget/50), c.budget*3/4)
 }
 
 func (l *lane) stand(now time.Duration) {

@@ -102,7 +102,7 @@ func (g *Gate) arrivalTime() time.Duration {
 	defer g.mu.Unlock()
 	if _, wentBack := g.clock.read(); wentBack && g.running == 0 {
 		g.clock.start()
-		g.queue, g.yields, g.refusals.nextLog = queue{}, yields{}, 0
+		g.queue, g.yields, g.refusals.nextLog, g.refusals.nextTurn = queue{}, yields{}, 0, 0
 		if g.measured != nil {
 			*g.measured = *newMeter()
 		}

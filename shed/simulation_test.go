@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -21,6 +22,8 @@ const (
 	forever = time.Duration(math.MaxInt64)
 )
 
+var seed = flag.Uint64("seed", 1, "of the simulated calls")
+
 // A job is one simulated call.
 type job struct {
 	at       time.Duration // of arrival
@@ -28,6 +31,7 @@ type job struct {
 	timeout  time.Duration
 	hidden   bool // the caller leaves at the timeout, but sets no deadline
 	priority shed.Priority
+	tenant   string
 	op       func(context.Context) error // replaces the service's work
 	label    string
 
@@ -41,8 +45,8 @@ func (j job) refused() bool   { return errors.Is(j.err, shed.ErrOverloaded) }
 type jobs []job
 
 // poisson returns open-loop arrivals between two times.
-func poisson(seed uint64, rate float64, from, to, timeout time.Duration) jobs {
-	random := rand.New(rand.NewPCG(seed, uint64(from)))
+func poisson(stream uint64, rate float64, from, to, timeout time.Duration) jobs {
+	random := rand.New(rand.NewPCG(*seed, stream<<48^uint64(from)))
 	var js jobs
 	for at := from; ; {
 		if at += time.Duration(random.ExpFloat64() / rate * float64(sec)); at >= to {
@@ -54,7 +58,7 @@ func poisson(seed uint64, rate float64, from, to, timeout time.Duration) jobs {
 
 // bursts returns n calls at once, again and again.
 func bursts(n int, from, to, every, timeout time.Duration) jobs {
-	random := rand.New(rand.NewPCG(1, uint64(n)))
+	random := rand.New(rand.NewPCG(*seed, uint64(n)))
 	var js jobs
 	for at := from; at < to; at += every {
 		for i := range n {
@@ -146,7 +150,6 @@ func (w work) except(from, to time.Duration, other work) work {
 type service struct {
 	workers int
 	work    work
-	deaf    bool // a job stays in the workers' queue after its context ends
 }
 
 // run plays js in fake time, through gate unless that is nil, and returns them
@@ -174,7 +177,7 @@ func (s service) run(t *testing.T, gate *shed.Gate, js jobs) jobs {
 }
 
 func (j *job) call(gate *shed.Gate, op func(context.Context) error) {
-	ctx, cancel := context.WithCancel(shed.WithPriority(context.Background(), j.priority))
+	ctx, cancel := context.WithCancel(shed.WithTenant(shed.WithPriority(context.Background(), j.priority), j.tenant))
 	defer cancel()
 	if j.hidden {
 		defer time.AfterFunc(j.timeout, cancel).Stop()
@@ -195,13 +198,9 @@ func (s service) do(ctx context.Context, workers chan struct{}, start time.Time,
 	if s.workers == 0 {
 		return sleep(ctx, s.work(time.Since(start), size))
 	}
-	ended := ctx.Done()
-	if s.deaf {
-		ended = nil
-	}
 	select {
 	case workers <- struct{}{}:
-	case <-ended:
+	case <-ctx.Done():
 		return ctx.Err()
 	}
 	time.Sleep(s.work(time.Since(start), size))

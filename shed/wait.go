@@ -60,7 +60,7 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
 	// to rise for a part of its time, since slow work needs the rest.
-	grace := patience / 4
+	grace := patience / 3
 	if m.reason == unmeasured {
 		grace = patience / 16
 	}
