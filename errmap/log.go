@@ -111,8 +111,7 @@ func isQuiet(err error) bool {
 
 // isUnavailable reports whether err says that another service is overloaded or down.
 func isUnavailable(err error) bool {
-	_, transient := errtree.Find(err, func(a upstream.Answer) bool { return a.Transient })
-	return transient || retryAfter(err, meansUnavailable) > 0
+	return errtree.Has(err, func(a upstream.Answer) bool { return a.Transient }) || retryAfter(err, meansUnavailable) > 0
 }
 
 // describeRefusals returns nil unless a refusal in err's tree carries a count.

@@ -166,14 +166,10 @@ func (p *Problem) RetryAfter() time.Duration { return p.Upstream.RetryAfter }
 // As lets package retry read the status through errors.As. It is of no use to
 // other callers.
 func (p *Problem) As(target any) bool {
-	answer, ok := target.(*upstream.Answer)
-	if ok {
-		*answer = p.answer
-		if status := p.Upstream.Status; answer.Status != status { // ReadProblem did not make it
-			*answer = upstream.Answer{Status: status, Transient: upstream.Transient(status)}
-		}
+	if status := p.Upstream.Status; p.answer.Status != status { // ReadProblem did not make it
+		return upstream.Answer{Status: status, Transient: upstream.Transient(status)}.Fill(target)
 	}
-	return ok
+	return p.answer.Fill(target)
 }
 
 func (p *Problem) timedOut() bool {

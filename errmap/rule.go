@@ -40,7 +40,7 @@ func Is(target error, r Response) Rule {
 // next E in the tree, and after that to the next rule.
 func As[E error](f func(E) Response) Rule {
 	return func(err error) (resp Response, ok bool) {
-		_, ok = errtree.Find(err, func(e E) bool {
+		ok = errtree.Has(err, func(e E) bool {
 			resp = f(e)
 			return !resp.isZero()
 		})
@@ -89,20 +89,12 @@ func timedOut(ctx context.Context, err error) bool {
 		return false
 	}
 	cause := context.Cause(ctx)
-	return isTimeout(err) || errors.Is(err, context.Canceled) || cause != nil && strings.Contains(err.Error(), cause.Error())
-}
-
-type timeouter interface{ Timeout() bool }
-
-func isTimeout(err error) bool {
-	_, ok := errtree.Find(err, timeouter.Timeout)
-	return ok
+	return errtree.Timeout(err) || errors.Is(err, context.Canceled) || cause != nil && strings.Contains(err.Error(), cause.Error())
 }
 
 // outcomeUnknown reports whether err is that of a call which may have had its effect.
 func outcomeUnknown(err error) bool {
-	_, ok := errtree.Find(err, func(a upstream.Answer) bool { return a.Unknown })
-	return ok
+	return errtree.Has(err, func(a upstream.Answer) bool { return a.Unknown })
 }
 
 type retryAfterer interface{ RetryAfter() time.Duration }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Annotate adds attributes to the access line of the request that ctx belongs
@@ -40,9 +41,10 @@ func CollectAnnotations(ctx context.Context) (_ context.Context, collected func(
 
 // annotations holds what Annotate and RecordRoute report about one request.
 type annotations struct {
+	route atomic.Pointer[string] // nil until RecordRoute has reported one
+
 	mu    sync.Mutex
 	attrs attrList
-	route *string // nil until RecordRoute has reported one
 }
 
 // list returns a copy of the attributes.
@@ -61,28 +63,8 @@ func (a *annotations) list() []slog.Attr {
 func RecordRoute(mux http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a := scopeOf(r.Context()).annotations; a != nil {
-			defer func() { a.recordRoute(r.Pattern) }()
+			defer func() { a.route.CompareAndSwap(nil, new(r.Pattern)) }() // the innermost returns first
 		}
 		mux.ServeHTTP(w, r)
 	})
-}
-
-// recordRoute keeps the first route that it is given. That is the innermost,
-// because inner handlers return first.
-func (a *annotations) recordRoute(pattern string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.route == nil {
-		a.route = &pattern
-	}
-}
-
-// routeOr returns the recorded route, or else pattern.
-func (a *annotations) routeOr(pattern string) string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.route != nil {
-		return *a.route
-	}
-	return pattern
 }

@@ -102,16 +102,9 @@ func mergeAttrs(attrs, later []slog.Attr) []slog.Attr {
 
 // appendMissing appends the attributes in more whose keys attrs does not have.
 func appendMissing(attrs []slog.Attr, more ...slog.Attr) []slog.Attr {
-	had := attrs
-	if min(len(had), len(more)) > maxLinearSearch {
-		return append(attrs, deleteKeys(slices.Clone(more), had)...)
-	}
-	for _, a := range more {
-		if !hasKey(had, a.Key) {
-			attrs = append(attrs, a)
-		}
-	}
-	return attrs
+	had := len(attrs)
+	attrs = append(attrs, more...)
+	return attrs[:had+len(deleteKeys(attrs[had:], attrs[:had]))]
 }
 
 // deleteKeys removes from attrs, in place, the attributes whose keys are in others.

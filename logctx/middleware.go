@@ -86,7 +86,11 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 			}
 			a.Duration = time.Since(start)
 			a.describe(w)
-			if route := x.annotations.routeOr(cmp.Or(x.request.Pattern, w.Route())); route != x.request.Pattern {
+			route := cmp.Or(x.request.Pattern, w.Route())
+			if recorded := x.annotations.route.Load(); recorded != nil {
+				route = *recorded
+			}
+			if route != x.request.Pattern {
 				x.request.Pattern = route
 			}
 			response.CopyBack(outer, &x.request)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
+	"github.com/prumo/prumo/internal/errtree"
 	"github.com/prumo/prumo/internal/upstream"
 )
 
@@ -306,10 +307,10 @@ func (p *Policy) healthOf(ctx context.Context, o *outcome) health {
 		isFailure = p.Unhealthy(o.err)
 	case err != nil && !answered:
 		isFailure = timedOut || hasTransientCause(err) || p.retriesUnmarked(err) ||
-			has(err, func(e *net.OpError) bool { return e.Op == "dial" })
+			errtree.Has(err, func(e *net.OpError) bool { return e.Op == "dial" })
 	}
 	switch {
-	case isFailure && (timedOut || isTimeout(err)):
+	case isFailure && (timedOut || errtree.Timeout(err)):
 		return tooSlow
 	case isFailure:
 		return failed

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prumo/prumo/internal/errtree"
 	"github.com/prumo/prumo/internal/outgoing"
 	"github.com/prumo/prumo/internal/upstream"
 )
@@ -83,7 +84,7 @@ func (c *call) classify(x *exchange) {
 	c.maybeApplied = c.maybeApplied || isWrite && c.effect != unsafe && x.trace.conns.Load() > 1 // net/http sent it again
 	if x.resp == nil {
 		x.unanswered = true
-		x.ignored = x.upload.failed() || has(x.err, func(e *net.OpError) bool { return e.Op == "proxyconnect" })
+		x.ignored = x.upload.failed() || errtree.Has(x.err, func(e *net.OpError) bool { return e.Op == "proxyconnect" })
 		if isDropped(x.err) {
 			x.err = droppedError{x.err}
 		}

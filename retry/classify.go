@@ -45,21 +45,21 @@ func IsTransient(err error) bool {
 
 // hasTransientCause is like IsTransient, but ignores marks.
 func hasTransientCause(err error) bool {
-	return isTimeout(err) ||
-		has(err, isBrokenConnection) ||
-		has(err, (*net.DNSError).Temporary) ||
+	return errtree.Timeout(err) ||
+		errtree.Has(err, isBrokenConnection) ||
+		errtree.Has(err, (*net.DNSError).Temporary) ||
 		errors.Is(err, driver.ErrBadConn) ||
-		has(err, isDatabaseUnavailable) ||
-		has(err, func(e *url.Error) bool { return isDropped(e.Err) }) ||
-		has(err, func(droppedError) bool { return true }) ||
+		errtree.Has(err, isDatabaseUnavailable) ||
+		errtree.Has(err, func(e *url.Error) bool { return isDropped(e.Err) }) ||
+		errtree.Has(err, func(droppedError) bool { return true }) ||
 		hasTransientAnswer(err)
 }
 
 // hasTransientAnswer reports whether err holds a transient HTTP status, or asks for a
 // wait without a status. A Retry-After does not make a 400 transient.
 func hasTransientAnswer(err error) bool {
-	return has(err, func(a upstream.Answer) bool { return a.Transient }) ||
-		has(err, func(e error) bool {
+	return errtree.Has(err, func(a upstream.Answer) bool { return a.Transient }) ||
+		errtree.Has(err, func(e error) bool {
 			h, ok := errtree.As[retryAfterer](e)
 			_, isStatus := errtree.As[upstream.Answer](e)
 			return ok && !isStatus && h.RetryAfter() > 0
@@ -106,7 +106,7 @@ var (
 // Anywhere else an EOF is just the end of some input.
 func isDropped(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) ||
-		has(err, func(e error) bool { return droppedText.MatchString(e.Error()) })
+		errtree.Has(err, func(e error) bool { return droppedText.MatchString(e.Error()) })
 }
 
 // droppedText matches the errors for which net/http exports no value or type. The
@@ -136,15 +136,3 @@ var droppedText = regexp.MustCompile(`^(?:` + strings.Join([]string{
 type droppedError struct{ error }
 
 func (e droppedError) Unwrap() error { return e.error }
-
-func isTimeout(err error) bool {
-	type timeouter interface{ Timeout() bool }
-	return has(err, timeouter.Timeout)
-}
-
-// has reports whether any E in err's tree matches. errors.As is not enough: it stops
-// at the first E, which may be a wrapper that does not match, or one branch of a join.
-func has[E any](err error, match func(E) bool) bool {
-	_, ok := errtree.Find(err, match)
-	return ok
-}

@@ -99,7 +99,7 @@ func (e *Error) Timeout() bool {
 	if errors.Is(e.Reason, context.Canceled) {
 		return errors.Is(e.Reason, context.DeadlineExceeded) // its cause may match both
 	}
-	return e.timedOut || isTimeout(e.Reason) || isTimeout(e.Last)
+	return e.timedOut || errtree.Timeout(e.Reason) || errtree.Timeout(e.Last)
 }
 
 func (e *Error) transient() bool { return false }
@@ -153,7 +153,7 @@ type unknownError struct{ markedError }
 
 func (e *unknownError) Error() string        { return ErrOutcomeUnknown.Error() + ": " + e.err.Error() }
 func (e *unknownError) Is(target error) bool { return target == ErrOutcomeUnknown }
-func (e *unknownError) Timeout() bool        { return isTimeout(e.err) } // for url.Error
+func (e *unknownError) Timeout() bool        { return errtree.Timeout(e.err) } // for url.Error
 
 // As tells errmap, which must not invite the caller to try again.
 func (e *unknownError) As(target any) bool {
@@ -194,7 +194,7 @@ func markedAs(err error) (retry, decided bool) {
 	}
 	// When its Timeout passes, an http.Client keeps only the text of an error.
 	wasUnknown := func(e net.Error) bool { return strings.HasPrefix(e.Error(), ErrOutcomeUnknown.Error()) }
-	return false, has(err, wasUnknown) || has(err, func(a upstream.Answer) bool { return a.Final })
+	return false, errtree.Has(err, wasUnknown) || errtree.Has(err, func(a upstream.Answer) bool { return a.Final })
 }
 
 // A retryAfterer is an error that may ask for a wait.
@@ -226,7 +226,7 @@ func retryAfterOf(err error) (longest time.Duration) {
 // the whole URL in its errors, and any part of that but the host may be a secret.
 func withoutSecrets(err error) error {
 	var pairs []string
-	has(err, func(e *url.Error) bool {
+	errtree.Has(err, func(e *url.Error) bool {
 		host := "..."
 		if u, err := url.Parse(e.URL); err == nil {
 			host = u.Scheme + "://" + u.Host

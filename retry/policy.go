@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/prumo/prumo/internal/errtree"
 )
 
 const (
@@ -172,7 +174,7 @@ func (p *Policy) retries(o *outcome) bool {
 	if p.Retryable != nil {
 		return p.Retryable(o.err)
 	}
-	return (o.timedOut || hasTransientCause(o.err)) && !has(o.err, isCommitUnknown)
+	return (o.timedOut || hasTransientCause(o.err)) && !errtree.Has(o.err, isCommitUnknown)
 }
 
 // waitAfter returns the wait that follows the given number of failures.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/prumo/prumo/internal/errtree"
 	"github.com/prumo/prumo/internal/outgoing"
 )
 
@@ -85,7 +86,7 @@ func (t *connTrace) neverSent(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return t.conns.Load() == 0 && (op.Op == "dial" || op.Op == "proxyconnect")
 	}
-	return has(err, func(e error) bool { return unprocessedText.MatchString(e.Error()) })
+	return errtree.Has(err, func(e error) bool { return unprocessedText.MatchString(e.Error()) })
 }
 
 // mayHaveSent is the opposite of neverSent, but false too for an error that is no

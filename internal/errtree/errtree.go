@@ -33,28 +33,29 @@ func Walk(err error, visit func(error) Step) (stopped bool) {
 	return false
 }
 
-// Any reports whether match returns true for err, or for an error that it wraps.
-// It stops at the first such error.
-func Any(err error, match func(error) bool) bool {
-	return Walk(err, func(err error) Step {
-		if match(err) {
+// Find returns the first E in err's tree that match accepts. errors.As is not enough:
+// its first E may be a wrapper that does not match, or only one branch of a join.
+func Find[E any](err error, match func(E) bool) (found E, ok bool) {
+	ok = Walk(err, func(err error) Step {
+		if e, isE := As[E](err); isE && match(e) {
+			found = e
 			return Stop
 		}
 		return Continue
 	})
-}
-
-// Find returns the first E in err's tree that match accepts.
-func Find[E any](err error, match func(E) bool) (found E, ok bool) {
-	ok = Any(err, func(err error) bool {
-		e, isE := As[E](err)
-		if isE = isE && match(e); isE {
-			found = e
-		}
-		return isE
-	})
 	return found, ok
 }
+
+// Has reports whether [Find] finds an error.
+func Has[E any](err error, match func(E) bool) bool {
+	_, ok := Find(err, match)
+	return ok
+}
+
+type timeouter interface{ Timeout() bool }
+
+// Timeout reports whether any error in err's tree says that it is a timeout.
+func Timeout(err error) bool { return Has(err, timeouter.Timeout) }
 
 // As is [errors.AsType] for err itself, without the errors that it wraps.
 func As[E any](err error) (e E, ok bool) {

@@ -60,10 +60,10 @@ func TestWalk(t *testing.T) {
 	}
 }
 
-func TestAny(t *testing.T) {
+func TestHas(t *testing.T) {
 	for name, want := range map[string]bool{"a": true, "e": true, "absent": false} {
 		t.Run(name, func(t *testing.T) {
-			if got := errtree.Any(tree, func(err error) bool { return err.Error() == name }); got != want {
+			if got := errtree.Has(tree, func(err error) bool { return err.Error() == name }); got != want {
 				t.Errorf("Any = %v, want %v", got, want)
 			}
 		})
