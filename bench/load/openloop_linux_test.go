@@ -61,7 +61,7 @@ func measure(b *testing.B, binary, database string, offer func(*connPool, *testi
 	pool.report(b, r.rate, r.peakMiB)
 	b.ReportMetric(float64(pool.total())/duration.Seconds(), "sent/s")
 	b.ReportMetric(float64(pool.unsent), "unsent")
-	b.ReportMetric(float64(pool.dialed), "conns")
+	b.ReportMetric(float64(pool.mostOpen), "conns")
 	if normal.peakMiB > 0 {
 		b.ReportMetric(r.rate/normal.rate, "of-best")
 		b.ReportMetric(r.peakMiB/normal.peakMiB, "memory-ratio")
@@ -84,15 +84,16 @@ type connPool struct {
 	addr     string
 	requests sync.WaitGroup
 
-	mu     sync.Mutex
-	idle   []*conn
-	dialed int
-	unsent int // requests that found maxConns connections busy
+	mu             sync.Mutex
+	idle           []*conn
+	open, mostOpen int
+	unsent         int // requests that found maxConns connections busy
 }
 
 type conn struct {
 	net.Conn
-	reader *bufio.Reader
+	reader  *bufio.Reader
+	retired bool // the service has said that it closes the connection
 }
 
 func newConnPool(b *testing.B, s service) *connPool {
@@ -135,12 +136,21 @@ func (p *connPool) post(b *testing.B) {
 	c, err := p.take()
 	if err == nil {
 		err = p.exchange(c)
-		p.mu.Lock()
-		p.idle = append(p.idle, c)
-		p.mu.Unlock()
+		p.put(c)
 	}
 	if err != nil && !errors.Is(err, errNoConn) && !b.Failed() {
 		b.Error(err)
+	}
+}
+
+func (p *connPool) put(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.retired {
+		c.Close()
+		p.open--
+	} else {
+		p.idle = append(p.idle, c)
 	}
 }
 
@@ -152,15 +162,16 @@ func (p *connPool) take() (*conn, error) {
 		p.idle = p.idle[:last]
 		return c, nil
 	}
-	if p.dialed == maxConns {
+	if p.open == maxConns {
 		defer p.mu.Unlock()
 		p.unsent++
 		return nil, errNoConn
 	}
-	p.dialed++
+	p.open++
+	p.mostOpen = max(p.mostOpen, p.open)
 	p.mu.Unlock()
 	c, err := net.Dial("tcp", p.addr)
-	return &conn{c, bufio.NewReaderSize(c, 1024)}, err
+	return &conn{Conn: c, reader: bufio.NewReaderSize(c, 1024)}, err
 }
 
 func (p *connPool) exchange(c *conn) error {
@@ -176,6 +187,7 @@ func (p *connPool) exchange(c *conn) error {
 	if err != nil {
 		return err
 	}
+	c.retired = resp.Close
 	_, err = p.count(resp)
 	return err
 }
