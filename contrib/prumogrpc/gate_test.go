@@ -96,6 +96,12 @@ func TestLongStreamsDoNotUseOrMoveAMeasuredLimit(t *testing.T) {
 func TestStreamWithAFarDeadlineIsRefusedSoon(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gate := new(shed.Gate)
+		// A new gate lets a waiter past its limit, until it learns that calls hang.
+		fill(t, gate)
+		for range 10 {
+			go func() { _ = gate.Do(within(t, time.Second), untilCancelled) }()
+			time.Sleep(2 * time.Second)
+		}
 		fill(t, gate)
 		start := time.Now()
 		err := streaming(within(t, time.Hour), serve(t, gated(gate), succeed).plain())
