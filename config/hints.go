@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -97,20 +96,6 @@ func typeHint(t reflect.Type, _ string) string {
 		"time.Location":  "use an IANA name; an image with no zone database needs the import time/tzdata",
 		"time.Time":      "write it as in RFC 3339, such as 2030-01-31T12:00:00Z",
 	}[strings.TrimPrefix(t.String(), "*")]
-}
-
-func urlHint(_ reflect.Type, text string) string {
-	u, err := url.Parse(text)
-	switch {
-	case err == nil && holdsSecondURL(u):
-		return "write one URL, with one scheme"
-	case err != nil && strings.Contains(text, "://"), unescapedPassword.MatchString(text):
-		return "check the port, and percent-encode special characters in the password"
-	case err != nil || lacksScheme(u):
-		return "start it with its scheme"
-	default:
-		return "the scheme needs two slashes and a host after it"
-	}
 }
 
 var reference = regexp.MustCompile(`\$\{[A-Za-z_][^}]*\}`)

@@ -228,48 +228,6 @@ func parseNetmask(dst reflect.Value, text string) bool {
 	return mask != nil
 }
 
-func parseURL(dst reflect.Value, text string) bool {
-	u, err := url.Parse(text)
-	if err != nil || lacksScheme(u) || holdsSecondURL(u) || unescapedPassword.MatchString(text) {
-		return false
-	}
-	*dst.Addr().Interface().(*url.URL) = *u
-	return u.Host != "" || !isHTTP(u)
-}
-
-// url.Parse accepts some common mistakes, and reads them as something else. These
-// patterns must stay narrow, so that they never refuse a URL that could be
-// intended.
-var (
-	// localhost:8080 and a:1,b:2, but not geo:48,16
-	hostAsScheme = regexp.MustCompile(`^\d+($|/|[,;][\w.-]+:\d)`)
-
-	// user:password@host:5432, but not npm:name@1.0
-	userAsScheme = regexp.MustCompile(`^[^/:@]+@[\w.-]+:\d+($|/)`)
-
-	// A "#", "?" or "/" in a password ends the host early, so that the user name
-	// becomes the host. After a port, "@" may also be part of a normal path.
-	unescapedPassword = regexp.MustCompile(`^[^/]*://([^/?#@]{2,})?:([#?]|/[^/@])[^=@]*@` + // no port, and not the drive C:
-		`|^[^/]*://:\d+[#?/][^=@]*@` + // no host
-		`|^(postgres|mysql|redis|amqp|mongodb)[^:]*://[^/?#@]*:\d+[#?/][^=@]*@[\w.-]+[:/]`)
-)
-
-// lacksScheme is also true when url.Parse took a host, a user name or a Windows
-// drive for the scheme.
-func lacksScheme(u *url.URL) bool {
-	isDrive := len(u.Scheme) == 1 && (strings.HasPrefix(u.Opaque, `\`) || u.OmitHost)
-	isCall := u.Scheme == "sip" || u.Scheme == "sips" || u.Scheme == "h323" || u.Scheme == "iax" // sip:ana@host:5060
-	return u.Scheme == "" || isDrive || hostAsScheme.MatchString(u.Opaque) || userAsScheme.MatchString(u.Opaque) && !isCall
-}
-
-// holdsSecondURL is true for http://a,http://b, where the host is "a,http:".
-// Clients of other protocols, such as NATS, accept several URLs in one string.
-func holdsSecondURL(u *url.URL) bool {
-	return isHTTP(u) && strings.HasSuffix(u.Host, ":") && strings.HasPrefix(u.Path, "//")
-}
-
-func isHTTP(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
-
 func parseLocation(dst reflect.Value, text string) bool {
 	loc, err := time.LoadLocation(text)
 	if err != nil {
