@@ -243,11 +243,7 @@ func (rec *Record) AddHolder(h Holder) {
 // Paused is the holders that were told of a wait.
 type Paused []Holder
 
-// Pause begins a wait that is not work, for the request that ctx belongs to, if any:
-//
-//	defer response.Pause(ctx).Resume()
-func Pause(ctx context.Context) Paused { return From(ctx).pause() }
-
+// pause begins a wait that is not work.
 func (rec *Record) pause() Paused {
 	holders := rec.holding()
 	for _, h := range holders {

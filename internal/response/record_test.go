@@ -91,10 +91,6 @@ func TestHoldersArePausedOnlyForWaits(t *testing.T) {
 		"a write":                       func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "x") },
 		"a flush":                       func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() },
 		"a copy whose source does work": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.Copy(w, slow{}) },
-		"Pause": func(_ http.ResponseWriter, r *http.Request) {
-			defer response.Pause(r.Context()).Resume()
-			time.Sleep(time.Second)
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
