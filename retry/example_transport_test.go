@@ -36,7 +36,7 @@ func ExampleNewTransport() {
 		fmt.Println(err)
 		return
 	}
-	req.Header.Set("Idempotency-Key", "p1") // without it, the POST is sent once
+	req.Header.Set("Idempotency-Key", `"p1"`) // without it, the POST is sent once
 
 	resp, err := client.Do(req)
 	if err != nil {
