@@ -71,7 +71,10 @@ var bottlenecks = func() (all [2 * kneeCount]bottleneck) {
 func (b belief) after(r round) belief {
 	b.learnSpread(r)
 	spread := min(b.call.variance/(b.call.mean*b.call.mean), maxSpread)
-	cost, noise := math.Log(r.time/r.answered), (spread+r.missed())/r.answered+modelError
+	// If times are exponential, a missed call needed a whole cost more. If they are
+	// even, and most calls were answered, it was nearly done.
+	done := r.answered + (r.calls-r.answered)*max(1-spread, 0)*max(1-r.missed()/0.8, 0)
+	cost, noise := math.Log(r.time/done), (spread+r.missed())/r.answered+modelError
 	// A call in a queue waits for those that it found. Thrashing slows it for as
 	// long as it runs.
 	found, seen := math.Log(r.found/r.calls), math.Log(r.seen/r.calls)

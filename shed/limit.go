@@ -19,7 +19,7 @@ const (
 	room    = 2.0  // the ceiling's multiple of the level, and so its growth in a round
 	slack   = 4    // calls that it adds to that, since a small level varies more
 	sinking = 0.15 // the part of its excess that the ceiling loses in a round
-	cut     = 2.5  // divides it when nothing is answered
+	cut     = 2.5  // divides it when nothing is answered; also the longest step down
 
 	margin = 0.4 // over the knee, if a queue there does no harm
 	// What a call above the knee costs, if a call below it gains 1: a little
@@ -30,7 +30,7 @@ const (
 	trialEvery = 10   // turnovers of a full gate
 	trialStep  = 1.35 // lasts for one of them
 
-	reach         = 16   // how many ceilings may run, when calls have no time to wait
+	reach         = 6    // how many ceilings may run, when calls have no time to wait
 	maxUnmeasured = 4096 // and how many calls, before the first round
 	overbid       = 3    // the targets that utmost adds
 
@@ -104,7 +104,8 @@ func (l limiter) next(r round) limiter {
 	l.hungShare += (min(r.hungTime/r.time, 6) - l.hungShare) / shortMemory
 
 	knee, safe := l.belief.knee(queuePrice+missedPrice*l.missed*l.missed), l.belief.queueIsSafe()
-	l.target = knee * (1 + margin*safe) * (1 + l.hungShare) // calls that will hang need slots too
+	l.target = knee * (1 + margin*safe) * (1 + l.hungShare)      // calls that will hang need slots too
+	l.target = max(l.target, r.found/r.calls*(1-r.missed())/cut) // each step down is measured
 
 	// At one level, a low knee looks the same as slow work. Only another tells.
 	if l.sinceTrial >= trialEvery {

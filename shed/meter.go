@@ -12,7 +12,7 @@ const (
 	// minRoundTime keeps the limiter's share of the CPU small, for very quick calls.
 	minRoundTime = 2 * time.Millisecond
 
-	slowestMemory = 40 // answers, for which the slowest counts; more if more calls run
+	slowestMemory = 40 // answers, for which the slowest counts
 	fewAnswers    = 16 // the slowest of so few may be far from the slowest of all
 	hungFactor    = 0.8
 	minHungAge    = 5 * time.Millisecond
@@ -91,7 +91,8 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 	}
 	overtaken := time.Duration(-1) // the calls that started before this are hung
 	if o == answered || o == failed {
-		m.slowest = max(m.slowest-m.slowest/time.Duration(slowestMemory+m.level/2), latency)
+		// It fades with both answers and time, so that many quick calls cannot erase it.
+		m.slowest = max(m.slowest-min(m.slowest/slowestMemory, (now-m.lastAnswer)/5), latency)
 		m.answers++
 		m.lastAnswer, overtaken = now, began.at-m.hungAge()
 	}
