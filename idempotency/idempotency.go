@@ -189,7 +189,14 @@ func (c *call) run(tx *sql.Tx) error {
 	c.tx, c.out = tx, newRecorder(c.w.Header(), cmp.Or(c.MaxResponse, defaultMaxResponse))
 	r := c.r.WithContext(context.WithValue(c.r.Context(), callKey{}, c))
 	r.Body = io.NopCloser(bytes.NewReader(c.body))
-	defer response.CopyBack(c.r, r)
+	defer func() {
+		// A form ends with its run. The next one would find it, and not read its values.
+		if form := r.MultipartForm; form != nil && form != c.r.MultipartForm {
+			_ = form.RemoveAll() // the server ignores this error too
+		}
+		r.MultipartForm = c.r.MultipartForm
+		response.CopyBack(c.r, r)
+	}()
 
 	// Through a Writer, errmap can tell that the handler has begun a success, and
 	// aborts it where an error follows.
