@@ -31,9 +31,16 @@ func fill(t *testing.T, gate *shed.Gate) {
 }
 
 func TestRefusalHasPushback(t *testing.T) {
-	for name, limit := range map[string]int{"fixed limit": 1, "measured limit": 0} {
+	for name, tt := range map[string]struct {
+		limit   int
+		maxWait time.Duration
+		reason  string
+	}{
+		"fixed limit":    {1, time.Millisecond, "queue-timeout"},
+		"measured limit": {0, time.Nanosecond, "queue-full"}, // no queue, or the new gate would let the waiter past
+	} {
 		runBothKinds(t, name, func(t *testing.T, call caller) {
-			gate := &shed.Gate{Name: "reads", Limit: limit, MaxWait: time.Millisecond}
+			gate := &shed.Gate{Name: "reads", Limit: tt.limit, MaxWait: tt.maxWait}
 			fill(t, gate)
 			b := serve(t, gated(gate), succeed)
 			var trailer metadata.MD
@@ -41,7 +48,7 @@ func TestRefusalHasPushback(t *testing.T) {
 			if got := trailer.Get(pushbackKey); len(got) != 1 || got[0] != "1000" || b.calls.Load() != 0 {
 				t.Errorf("pushback = %q and the handler ran %d times, want 1000 and 0", got, b.calls.Load())
 			}
-			b.log.check(t, line{"msg": "overloaded", "gate": "reads"}, line{"level": "WARN", "shed": true, "gate": "reads", "reason": "queue-timeout"})
+			b.log.check(t, line{"msg": "overloaded", "gate": "reads"}, line{"level": "WARN", "shed": true, "gate": "reads", "reason": tt.reason})
 		})
 	}
 }
