@@ -9,10 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prumo/prumo/errmap"
-	"github.com/prumo/prumo/retry"
-	"github.com/prumo/prumo/serve"
-	"github.com/prumo/prumo/shed"
+	"github.com/prumo/prumo"
 )
 
 // An incident is a service in trouble, and a steady load on it.
@@ -55,15 +52,14 @@ var overload = incident{
 
 // compare runs the incident without prumo and with it, side by side.
 func (in incident) compare(t *tour) error {
-	mapper := &errmap.Mapper{Logger: slog.New(slog.DiscardHandler)}
-	deadline := serve.Deadline{Timeout: in.timeout}
-	gate := &shed.Gate{Refuse: mapper.Write}
+	app := &prumo.Service{Timeout: in.timeout, Logger: slog.New(slog.DiscardHandler)}
+	app.Mount("/", prumo.Route{}, in.service())
 	pool := &http.Transport{MaxIdleConnsPerHost: in.rate}
 
 	var without, with outcomes
 	var wg sync.WaitGroup
 	wg.Go(func() { without = in.run(t.ctx, pool, in.service()) })
-	wg.Go(func() { with = in.run(t.ctx, retry.NewTransport(nil), deadline.Wrap(gate.Wrap(in.service()))) })
+	wg.Go(func() { with = in.run(t.ctx, app.Client(nil).Transport, app) })
 	wg.Wait()
 
 	t.show("without", without.String())

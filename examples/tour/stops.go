@@ -74,12 +74,12 @@ var stops = []struct {
 	},
 	{
 		"A blip, without prumo and with it",
-		"Another service gets 200 calls a second, and drops every connection for 100 ms.\nretry.NewTransport retries those calls, so its callers do not notice.",
+		"Another service gets 200 calls a second, and drops every connection for 100 ms.\nThe client of a prumo.Service retries those calls, so its callers do not notice.",
 		blip.compare,
 	},
 	{
 		"An overload, without prumo and with it",
-		"A service that can answer 200 calls a second gets 400, for 3 s, with a timeout of 500 ms.\nWithout protection, calls queue until their callers leave, and the work is wasted.\nshed.Gate refuses the excess early, so the other calls finish in time.",
+		"A service that can answer 200 calls a second gets 400, for 3 s, with a timeout of 500 ms.\nWithout protection, calls queue until their callers leave, and the work is wasted.\nA prumo.Service refuses the excess early, so the other calls finish in time.",
 		overload.compare,
 	},
 }
