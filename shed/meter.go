@@ -9,12 +9,14 @@ const (
 	// A round has this many calls, or this part of the level if that is more.
 	minRound  = 4
 	roundPart = 3
-	// minRoundTime keeps the limiter's share of the CPU small, for very quick calls.
-	minRoundTime = 2 * time.Millisecond
+	// These keep the limiter's share of the CPU small. The second is for calls that
+	// take less than worthYielding.
+	minRoundTime   = 2 * time.Millisecond
+	quickRoundTime = 50 * time.Millisecond
 
-	slowestMemory = 40 // answers, for which the slowest counts
-	fewAnswers    = 16 // the slowest of so few may be far from the slowest of all
-	hungFactor    = 0.8
+	slowestMemory = 40  // answers, for which the slowest counts
+	fewAnswers    = 16  // the slowest of so few may be far from the slowest of all
+	hungFactor    = 0.8 // of the slowest, by which a hung call was overtaken
 	minHungAge    = 5 * time.Millisecond
 	maxHung       = 10_000 // bounds the memory of calls that never end
 )
@@ -132,9 +134,12 @@ func (m *meter) measure(began reading, o outcome, latency, now time.Duration) ro
 func (m *meter) report(batch round, now time.Duration) {
 	r := &m.round
 	r.add(batch)
+	if age := now - m.lastRound; age < minRoundTime || age < quickRoundTime && r.time < r.calls*worthYielding.Seconds() {
+		return
+	}
 	// Where many calls miss anyway, it takes more of them to show that all do.
 	enough := max(minRound, r.found/max(r.calls, 1)/roundPart)
-	if (r.answered > 0 && r.calls >= enough || r.calls*(1-m.missed) >= enough) && now-m.lastRound >= minRoundTime {
+	if r.answered > 0 && r.calls >= enough || r.calls*(1-m.missed) >= enough {
 		m.limiter = m.next(*r)
 		m.round, m.lastRound = round{}, now
 	}

@@ -59,7 +59,8 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	}
 
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
-	// to rise for a part of its time, since slow work needs the rest.
+	// to rise for a part of its time, since slow work needs the rest. A large body
+	// must not pass it, or a hang would fill the memory.
 	grace := patience / 3
 	if m.reason == unmeasured {
 		grace = patience / 16
@@ -67,7 +68,7 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	switch {
 	case waited < grace:
 		return grace - waited
-	case m.mayExceed(m.level), m.reason == noAnswers && m.level < initialLimit && g.queue.mayOutlast(&w.call):
+	case m.mayExceed(m.level * w.places()), m.reason == noAnswers && m.level < initialLimit && g.queue.mayOutlast(&w.call):
 		g.promote(g.queue.remove(w.element), now)
 	case m.reason == noBottleneck:
 		return min(waited, patience-waited)
