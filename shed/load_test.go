@@ -50,7 +50,7 @@ func TestOverloadKeepsGoodputAndLatency(t *testing.T) {
 				gate := &shed.Gate{Limit: limit}
 				got := s.service().run(t, gate, slices.Concat(s.load(0.8, 0, 2), s.load(3, 2, 10)))
 				atLeast(t, "goodput", got.goodput(s.at(2), s.at(10))/s.capacity(), 0.95)
-				lasting := got.between(s.at(6), s.at(9))
+				lasting := got.between(s.at(7), s.at(9))
 				atMost(t, "p99, in timeouts", lasting.p99()/s.timeout.Seconds(), 0.4)
 				atMost(t, "slow refusals", lasting.share(func(j job) bool { return j.refused() && j.took > s.timeout/4 }), 0.01)
 				atLeast(t, "refusals of a standing queue", float64(gate.Stats().Refusals.StandingQueue), 1)

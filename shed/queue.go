@@ -156,7 +156,7 @@ func (q *queue) grew(w *waiter, now time.Duration) {
 func (q *queue) isExcess(w *waiter, limit int, now time.Duration) bool {
 	l, turns := w.flow.lane, float64(limit)*float64(w.budget)/float64(q.latency)
 	depth := 3 * turns // generous, since the limit may yet rise
-	if l.standing && now-l.since > w.budget {
+	if l.standing && now-l.since > 2*w.budget {
 		depth = min(turns/8, float64(max(deepEnough, limit))) // the overload lasts
 	}
 	return float64(l.len) > depth+minDepth
