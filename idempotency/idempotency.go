@@ -80,7 +80,7 @@ func (k *Keys) Wrap(h http.Handler) http.Handler {
 	if fail == nil {
 		fail = refuse
 	}
-	var next handler = func(w http.ResponseWriter, r *http.Request) error {
+	next := func(w http.ResponseWriter, r *http.Request) error { //nolint:unparam // it has the type of a handler
 		h.ServeHTTP(w, r)
 		return nil
 	}
