@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -73,8 +75,10 @@ func (inv *inventory) handle(w http.ResponseWriter, r *http.Request) error {
 	if inv.copies {
 		// The limit also hides MultiReader's WriteTo, so that w does the reading.
 		rest := reader(func([]byte) (int, error) { return 0, cmp.Or(inv.do(r.Context(), a), io.EOF) })
-		_, err := io.Copy(w, io.LimitReader(io.MultiReader(bytes.NewReader(make([]byte, 1024)), rest), 1<<20))
-		return err
+		if _, err := io.Copy(w, io.LimitReader(io.MultiReader(bytes.NewReader(make([]byte, 1024)), rest), 1<<20)); err != nil {
+			return fmt.Errorf("%w: %w", errCutShort, err)
+		}
+		return nil
 	}
 	var failure error
 	if inv.status != nil {
@@ -87,6 +91,8 @@ func (inv *inventory) handle(w http.ResponseWriter, r *http.Request) error {
 	}
 	return cmp.Or(inv.do(r.Context(), a), failure)
 }
+
+var errCutShort = errors.New("part of the response was sent")
 
 type reader func([]byte) (int, error)
 

@@ -118,6 +118,9 @@ func plainHandler(svc service, h handler, limit limiter) http.HandlerFunc {
 			return
 		}
 		svc.logger.ErrorContext(ctx, "request failed", "error", err)
+		if errors.Is(err, errCutShort) {
+			panic(http.ErrAbortHandler)
+		}
 		status := statusError(http.StatusServiceUnavailable)
 		if !errors.As(err, &status) && ctx.Err() != nil {
 			status = http.StatusGatewayTimeout

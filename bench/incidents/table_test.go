@@ -45,37 +45,43 @@ func TestTable(t *testing.T) {
 	if !*table && !*update {
 		t.Skip("needs -table or -update")
 	}
-	columns := []setup{unprotected, failsafeBest, recommended}
-	all := measureRows(t, incidents, medium, columns...)
-	fmt.Println(markdown(columns, where(all, func(r row) bool { return !r.extra || r.missed() })))
+	t.Run("results", func(t *testing.T) {
+		columns := []setup{unprotected, failsafeBest, recommended}
+		all := measureRows(t, incidents, medium, columns...)
+		fmt.Println(markdown(columns, where(all, func(r row) bool { return !r.extra || r.missed() })))
 
-	guards := []setup{failsafeBreaker, failsafeThrottler}
-	withGuards := measureRows(t, where(incidents, func(inc incident) bool { return slices.Contains(guarded, inc.name) }), medium, guards...)
+		goals := where(all, func(r row) bool { return !r.extra })
+		met := where(goals, func(r row) bool { return !r.missed() })
+		rewrite(t, "results", fmt.Sprintf("prumo meets %d of its %d goals, in %d incidents. These are the main ones.\n\n", len(met), len(goals), len(incidents))+
+			markdown(columns, where(met, func(r row) bool { return r.nth < featured[r.name] })))
+		rewrite(t, "misses", markdown(columns, where(all, row.missed)))
+	})
+	t.Run("guards", func(t *testing.T) {
+		columns := []setup{failsafeBreaker, failsafeThrottler}
+		rows := measureRows(t, where(incidents, func(inc incident) bool { return slices.Contains(guarded, inc.name) }), medium, columns...)
+		text := markdown(columns, where(rows, func(r row) bool { return r.nth < 2 }))
+		fmt.Println(text)
+		rewrite(t, "guards", text)
+	})
+	t.Run("sizes", func(t *testing.T) { rewrite(t, "sizes", otherSizes(t, small, large)) })
+}
 
-	goals := where(all, func(r row) bool { return !r.extra })
-	sections := map[string]string{
-		"results": fmt.Sprintf("prumo meets %d of its %d goals in %d incidents. These are the main ones.\n\n", len(goals)-len(where(goals, row.missed)), len(goals), len(incidents)) +
-			markdown(columns, where(all, func(r row) bool { return r.nth < featured[r.name] && !r.extra && !r.missed() })),
-		"misses": markdown(columns, where(all, row.missed)),
-		"guards": markdown(guards, where(withGuards, func(r row) bool { return r.nth < 2 && !r.extra })),
-		"sizes":  otherSizes(t, small, large),
+// rewrite replaces a section of the page, under -update.
+func rewrite(t *testing.T, section, text string) {
+	if !*update {
+		return
 	}
 	page, err := os.ReadFile(pagePath)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"results", "misses", "sizes", "guards"} {
-		fmt.Printf("%s:\n\n%s\n", name, sections[name])
-		place := regexp.MustCompile(`(?s)<!--` + name + `-->\n.*?<!--end-->`)
-		if !place.Match(page) {
-			t.Errorf("%s has no <!--%s--> and <!--end-->", pagePath, name)
-		}
-		page = place.ReplaceAllLiteral(page, fmt.Appendf(nil, "<!--%s-->\n%s\n<!--end-->", name, sections[name]))
+	place := regexp.MustCompile(`(?s)<!--` + section + `-->\n.*?<!--end-->`)
+	if !place.Match(page) {
+		t.Fatalf("%s has no <!--%s--> and <!--end-->", pagePath, section)
 	}
-	if *update {
-		if err := os.WriteFile(pagePath, page, 0o644); err != nil {
-			t.Fatal(err)
-		}
+	page = place.ReplaceAllLiteral(page, fmt.Appendf(nil, "<!--%s-->\n%s\n<!--end-->", section, text))
+	if err := os.WriteFile(pagePath, page, 0o644); err != nil {
+		t.Fatal(err)
 	}
 }
 
