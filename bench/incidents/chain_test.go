@@ -22,7 +22,7 @@ var chainIncidents = []incident{
 	}},
 
 	{"blip", "Inventory is gone for 100 ms", blip(4 * time.Second)},
-	{"early-blip", "The same, 0.5 s after the services start", blip(time.Second / 2)},
+	{"early-blip", "It is gone for 100 ms, 0.5 s after the services start", blip(time.Second / 2)},
 
 	{"outage", "It is gone for 20 s", func(s size) (scenario, []goal) {
 		gone := span{s.t(2), s.t(2) + s.seconds(20)}
@@ -109,7 +109,7 @@ var chainIncidents = []incident{
 
 // hangIncidents are two more ways to hang.
 var hangIncidents = []incident{
-	{"stuck", "Inventory's workers are stuck for 20 s, and ignore their contexts", func(s size) (scenario, []goal) {
+	{"stuck", "Its workers are stuck for 20 s, and ignore their contexts", func(s size) (scenario, []goal) {
 		stuck := s.span(2, 22)
 		return scenario{streams: aroundFault(s, stuck), stuck: stuck}, hangGoals(s, stuck)
 	}},

@@ -18,7 +18,9 @@ func (inc incident) withNoHarm(goals []goal) []goal {
 	if goals[0].relative || inc.name == relayIncident.name {
 		return goals
 	}
-	return append(goals, noHarm)
+	overall := noHarm
+	overall.name = "succeed overall"
+	return append(goals, overall)
 }
 
 // harmless returns an incident whose only goal is noHarm.
@@ -74,7 +76,7 @@ var harmIncidents = []incident{
 	{"route-hangs", "One of inventory's two routes hangs", func(s size) (scenario, []goal) {
 		return twoRoutes(s, false), []goal{noHarm, atLeast(1, percent, "the other route succeeds", success("", s.span(0, 12)))}
 	}},
-	harmless("route-hangs-one-gate", "The same, with one limiter for both routes", func(s size) scenario {
+	harmless("route-hangs-one-gate", "One of two routes hangs, and they share a limiter", func(s size) scenario {
 		return twoRoutes(s, true)
 	}),
 	harmless("host-freezes", "One of two hosts behind a client freezes", func(s size) scenario {

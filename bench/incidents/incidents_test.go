@@ -77,14 +77,15 @@ func checkGoals(t *testing.T, inc incident, s size, with setup) {
 		figures := run.figures(with, i)
 		figure := mean(figures)
 		g := run.goal(i, figure)
-		name := fmt.Sprintf("%s/%s: %s", s.name, inc.name, g.name)
+		anySize := inc.name + ": " + g.name
+		name := s.name + "/" + anySize
 		line := fmt.Sprintf("%s: %s (goal %v; worst of %d: %s)", name, g.unit.format(figure), g, len(figures), g.unit.format(g.worst(figures)))
 		switch by := g.missedBy(figure); {
 		case by <= 0:
 			t.Log(line)
 		case by <= g.unit.margin():
 			t.Log("near miss", line)
-		case by <= knownMisses[name]:
+		case by <= max(knownMisses[anySize], knownMisses[name]):
 			t.Log("known miss", line)
 		default:
 			t.Error("MISSED", line)

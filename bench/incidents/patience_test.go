@@ -9,11 +9,11 @@ import (
 // patienceIncidents have long timeouts, so a deadline says little about how long
 // a call should wait. They run on one service.
 var patienceIncidents = []incident{
-	{"thrash-1s", "A database that thrashes, at 1.5× load", thrash(1)},
-	{"thrash-10s", "The same, with a timeout of 10 s", thrash(10)},
-	{"thrash-30s", "The same, with 30 s", thrash(30)},
-	{"thrash-spike-10s", "It gets that load for only 2 s; timeout 10 s", thrashSpike(10)},
-	{"thrash-spike-30s", "The same, with 30 s", thrashSpike(30)},
+	{"thrash-1s", "Its database thrashes, at 1.5× load", thrash(1)},
+	{"thrash-10s", "It thrashes at 1.5× load; timeout 10 s", thrash(10)},
+	{"thrash-30s", "It thrashes at 1.5× load; timeout 30 s", thrash(30)},
+	{"thrash-spike-10s", "It thrashes at 1.5× load for 2 s; timeout 10 s", thrashSpike(10)},
+	{"thrash-spike-30s", "It thrashes at 1.5× load for 2 s; timeout 30 s", thrashSpike(30)},
 
 	{"leavers", "2× load; timeout 30 s; callers leave after 2 s", func(s size) (scenario, []goal) {
 		over := s.span(2, 32)
@@ -36,15 +36,15 @@ var patienceIncidents = []incident{
 		}
 	}},
 
-	{"long-spike", "The same for only 10 s", func(s size) (scenario, []goal) {
+	{"long-spike", "2× load for 10 s; timeout 30 s", func(s size) (scenario, []goal) {
 		all := s.span(0, 40)
 		streams := []stream{s.load(0.5, all), s.load(1.5, s.span(2, 12))}
 		return scenario{entry: atInventory, streams: streams, timeout: s.t(30)}, []goal{atLeast(1, percent, "succeed", success("", all))}
 	}},
 
-	{"long-hang-10s", "Its handlers hang for a minute; timeout 10 s", longHang(10, false)},
-	{"long-hang-30s", "The same, with 30 s", longHang(30, false)},
-	{"long-hang-no-timeout", "The same, with none; callers leave after 10 s", longHang(10, true)},
+	{"long-hang-10s", "A minute's hang; timeout 10 s", longHang(10, false)},
+	{"long-hang-30s", "A minute's hang; timeout 30 s", longHang(30, false)},
+	{"long-hang-no-timeout", "A minute's hang; callers leave after 10 s", longHang(10, true)},
 }
 
 // rise is the usual load, and then a multiple of capacity.

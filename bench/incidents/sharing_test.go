@@ -21,7 +21,7 @@ var sharingIncidents = []incident{
 	{"too-hurried", "One caller allows a little less than the work takes", func(s size) (scenario, []goal) {
 		return tooHurried(s, s.work, s.workers)
 	}},
-	{"too-hurried-slow", "The same, with work of 0.7 s and no bottleneck", func(s size) (scenario, []goal) {
+	{"too-hurried-slow", "Work takes 0.7 s; one caller allows too little", func(s size) (scenario, []goal) {
 		return tooHurried(s, s.t(0.7), unlimited)
 	}},
 
@@ -33,7 +33,7 @@ var sharingIncidents = []incident{
 	}},
 
 	{"tenants", "One tenant sends 10× the capacity; 19 others use half of it", tenants(atInventory)},
-	{"tenants-chain", "The same, two hops down", tenants(atEdge)},
+	{"tenants-chain", "One of 20 tenants sends 10× the capacity, two hops down", tenants(atEdge)},
 
 	{"high-chain", "A fifth of 3× load is `High`, two hops down, behind 8 edges", func(s size) (scenario, []goal) {
 		streams, over := fifthHigh(s, stockRoute)
@@ -47,8 +47,8 @@ var sharingIncidents = []incident{
 		}
 	}},
 
-	{"two-calls", "Each request makes 2 calls in turn, at 5× load, through 8 replicas of each service", inTurn(2)},
-	{"four-calls", "The same, with 4", inTurn(4)},
+	{"two-calls", "2 calls in turn for each request; 5× load; 8 replicas", inTurn(2)},
+	{"four-calls", "4 calls in turn for each request; 5× load; 8 replicas", inTurn(4)},
 }
 
 // tooHurried has a caller that never succeeds, and others who come later.

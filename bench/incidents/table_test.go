@@ -59,7 +59,7 @@ func TestTable(t *testing.T) {
 	t.Run("guards", func(t *testing.T) {
 		columns := []setup{failsafeBreaker, failsafeThrottler}
 		rows := measureRows(t, where(incidents, func(inc incident) bool { return slices.Contains(guarded, inc.name) }), medium, columns...)
-		text := markdown(columns, where(rows, func(r row) bool { return r.nth < 2 }))
+		text := markdown(columns, where(rows, func(r row) bool { return r.nth < 2 && r.goal.unit != seconds }))
 		fmt.Println(text)
 		rewrite(t, "guards", text)
 	})
