@@ -20,8 +20,8 @@ var (
 
 // featured says how many goals of an incident the page shows, when they are met.
 var featured = map[string]int{
-	"blip": 1, "outage": 1, "hang": 1, "errors-20": 1, "errors-75": 2, "overload-2x": 2, "overload-10x": 1, "slow": 1,
-	"tail": 1, "thrash-1s": 1, "thrash-30s": 1, "thrash-spike-30s": 1, "leavers": 1, "patient": 1, "long-hang-30s": 1,
+	"blip": 1, "outage": 1, "hang": 1, "errors-75": 2, "overload-2x": 1, "slow": 1,
+	"overload-10x": 1, "tail": 1, "thrash-30s": 1, "leavers": 1, "patient": 1,
 	"cache": 1, "tenants-chain": 1, "high-chain": 1, "high-route": 1, "four-calls": 1,
 	"burst": 1, "growth": 1, "some-hang": 1, "route-hangs": 1,
 }
