@@ -30,9 +30,8 @@ const (
 	trialEvery = 10   // turnovers of a full gate
 	trialStep  = 1.35 // lasts for one of them
 
-	reach         = 6    // how many ceilings may run, when calls have no time to wait
-	maxUnmeasured = 4096 // and how many calls, before the first round
-	overbid       = 3    // the targets that utmost adds
+	overreach = 6 // the ceilings that reach allows
+	overbid   = 3 // the targets that utmost adds
 
 	shortMemory = 3 // rounds
 )
@@ -145,12 +144,13 @@ func (l *limiter) hasBottleneck() bool {
 	return l.reason == atBottleneck || l.reason == thrashes || l.reason == trying
 }
 
-// mayExceed reports whether nothing but the ceiling speaks against one more call.
-func (l *limiter) mayExceed(level int) bool {
-	if l.reason == unmeasured {
-		return level < maxUnmeasured
+// reach returns the level up to which nothing but the ceiling speaks against more
+// calls, or 0.
+func (l *limiter) reach() int {
+	if l.reason != unmeasured && l.reason != noBottleneck {
+		return 0
 	}
-	return l.reason == noBottleneck && float64(level) < min(l.target, reach*l.ceiling)
+	return int(min(l.target, overreach*l.ceiling))
 }
 
 // utmost returns the limit for calls that must win a bottleneck from other gates.

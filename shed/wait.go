@@ -6,8 +6,10 @@ import (
 	"time"
 )
 
-// minWait is the shortest wait that is worth a timer.
-const minWait = time.Microsecond
+const (
+	minWait       = time.Microsecond // a shorter wait is not worth a timer
+	maxUnanswered = 4096             // calls that may run before the first one has ended
+)
 
 // enqueue puts c in the queue, and refuses the waiters that it has no room for.
 // That may include c.
@@ -61,17 +63,20 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
 	// to rise for a part of its time, since slow work needs the rest. A large body
 	// must not pass it, or a hang would fill the memory.
-	grace := patience / 3
-	if m.reason == unmeasured {
-		grace = patience / 16
+	grace, most := patience/3, m.reach()
+	switch {
+	case m.reason == unmeasured && m.answers == 0:
+		grace, most = patience/16, maxUnanswered
+	case m.reason == noAnswers && g.queue.mayOutlast(&w.call):
+		most = initialLimit
 	}
 	switch {
 	case waited < grace:
 		return grace - waited
-	case m.mayExceed(m.level * w.places()), m.reason == noAnswers && m.level < initialLimit && g.queue.mayOutlast(&w.call):
+	case m.level*w.places() < most:
 		g.promote(g.queue.remove(w.element), now)
-	case m.reason == noBottleneck:
-		return min(waited, patience-waited)
+	case most > 0:
+		return min(max(waited, minWait), patience-waited)
 	}
 	return patience - waited
 }
