@@ -31,7 +31,6 @@ func (s *Service) Main() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancelCause(context.Background())
-	defer stop(nil)
 	go func() {
 		sig := <-signals
 		signal.Stop(signals)

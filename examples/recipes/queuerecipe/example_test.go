@@ -36,7 +36,6 @@ func ExampleConsumer() {
 	}
 
 	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	app := &prumo.Service{Addr: "localhost:0", Linger: -1, Logger: slog.New(slog.DiscardHandler)}
 	app.Go("orders", func(ctx context.Context) error {
 		defer stop() // a real queue does not run out
