@@ -76,7 +76,7 @@ func (b belief) after(r round) belief {
 	done := r.answered + (r.calls-r.answered)*max(1-spread, 0)*max(1-r.missed()/0.8, 0)
 	cost, noise := math.Log(r.time/done), (spread+r.missed())/r.answered+modelError
 	// A call in a queue waits for those that it found. Thrashing slows it for as
-	// long as it runs.
+	// long as it runs, but a burst in which all calls cost the same speaks against it.
 	found, seen := math.Log(r.found/r.calls), math.Log(r.seen/r.calls)
 	patience := math.Inf(1)
 	if r.missed() > 0.4 {
@@ -87,7 +87,7 @@ func (b belief) after(r round) belief {
 	for i, assumed := range bottlenecks {
 		level := found
 		if assumed.power > 1 {
-			level = seen
+			level = (3*seen + found) / 4
 		}
 		implied := estimate{cost - assumed.power*max(level-assumed.knee, 0), noise}
 		plausible := 1.0

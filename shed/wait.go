@@ -63,12 +63,12 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
 	// to rise for a part of its time, since slow work needs the rest. A large body
 	// must not pass it, or a hang would fill the memory.
-	grace, most := patience/3, m.reach()
+	grace, most := patience/8, m.reach()
 	switch {
 	case m.reason == unmeasured && m.answers == 0:
-		grace, most = patience/16, maxUnanswered
+		grace, most = patience/50, maxUnanswered
 	case m.reason == noAnswers && g.queue.mayOutlast(&w.call):
-		most = initialLimit
+		grace, most = 0, initialLimit
 	}
 	switch {
 	case waited < grace:
