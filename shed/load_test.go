@@ -113,8 +113,8 @@ func TestNoWorseThanNoGate(t *testing.T) {
 	}{
 		{"one call a second", medium.service(), poisson(1, 1, 0, 100*sec, sec)},
 		{"load near capacity", medium.service(), steady(180)},
-		{"bursts that just fit the deadline", medium.service(), bursts(170, 0, 9*sec, 3*sec, sec)},
-		{"wide bursts with no bottleneck", service{work: about(200 * ms)}, bursts(1000, 0, 6*sec, 3*sec, sec)},
+		{"bursts that just fit the deadline", medium.service(), bursts(170, 9*sec, 3*sec, sec)},
+		{"wide bursts with no bottleneck", service{work: about(200 * ms)}, bursts(1000, 6*sec, 3*sec, sec)},
 		{"a cold start with slow work", service{work: about(600 * ms)}, steady(200)},
 		{"work that becomes far slower", warm(about(300 * ms)), steady(200)},
 		{"uneven work", service{workers: 32, work: exponential(80 * ms)}, steady(300)},
@@ -173,7 +173,7 @@ func TestErrorsThatTakeWorkGetRoom(t *testing.T) {
 }
 
 func TestCallsThatNeverEndDoNotHoldTheGate(t *testing.T) {
-	stuck := bursts(64, 0, 1, 1, forever).with(func(j *job) {
+	stuck := bursts(64, 1, 1, forever).with(func(j *job) {
 		j.op = func(ctx context.Context) error { return sleep(ctx, time.Hour) }
 	})
 	got := medium.service().run(t, new(shed.Gate), slices.Concat(stuck, medium.load(0.5, 1, 6)))

@@ -106,7 +106,7 @@ func TestDeadlines(t *testing.T) {
 func TestOneGateInSeveralBubbles(t *testing.T) {
 	gate := new(shed.Gate)
 	gate.Stats() // starts it on the real clock
-	overload, burst := medium.load(3, 0, 4), bursts(300, 0, 1, 1, sec)
+	overload, burst := medium.load(3, 0, 4), bursts(300, 1, 1, sec)
 	for range 2 {
 		got := service{work: about(50 * ms)}.run(t, gate, burst)
 		atLeast(t, "successes of a burst", got.share(job.succeeded), 1)

@@ -57,10 +57,10 @@ func poisson(stream uint64, rate float64, from, to, timeout time.Duration) jobs 
 }
 
 // bursts returns n calls at once, again and again.
-func bursts(n int, from, to, every, timeout time.Duration) jobs {
+func bursts(n int, to, every, timeout time.Duration) jobs {
 	random := rand.New(rand.NewPCG(*seed, uint64(n)))
 	var js jobs
-	for at := from; at < to; at += every {
+	for at := time.Duration(0); at < to; at += every {
 		for i := range n {
 			js = append(js, job{at: at + time.Duration(i), size: random.Float64(), timeout: timeout})
 		}

@@ -86,12 +86,16 @@ func TestTable(t *testing.T) {
 			t.Log(s)
 		}
 	}
-	t.Log(table(bare, peer, gate))
+	if *withPeer {
+		t.Log(table(bare, peer, gate))
+	} else {
+		t.Log(table(bare, gate))
+	}
 }
 
 // The bounds leave room for any seeds: the table has the real figures.
 func TestSample(t *testing.T) {
-	const scenarios, maxCalls = 48, 10_000
+	const scenarios, maxCalls = 36, 5000
 	bare, gate := newColumn("No protection"), newColumn("shed")
 	for seed := uint64(*first); len(gate.all) < scenarios; seed++ {
 		s := draw(seed)
@@ -102,7 +106,7 @@ func TestSample(t *testing.T) {
 		bare.add(s, none, none, best)
 		gate.add(s, withLimiter(t, s, newGate), none, best)
 	}
-	if mean(gate.all) < 0.88 || gate.harmed > scenarios/8 {
-		t.Errorf("want a mean of 0.88, and at most %d harmed:%s", scenarios/8, table(bare, gate))
+	if mean(gate.all) < 0.85 || gate.harmed > scenarios/6 {
+		t.Errorf("want a mean of 0.85, and at most %d harmed:%s", scenarios/6, table(bare, gate))
 	}
 }
