@@ -3,7 +3,7 @@
 // prumo. It runs in a world of prumotest. From the repository's root:
 //
 //	go test ./bench/incidents/fleet                                        # checks prumo's goals on a sample
-//	go test ./bench/incidents/fleet -v -run Table -table -timeout 1h       # prints the table, in about 8 minutes
+//	go test ./bench/incidents/fleet -v -run Table -table -timeout 1h       # prints the table, in about half an hour
 //	go test ./bench/incidents/fleet -v -run Table -table -all -timeout 2h  # the same with every variant
 //
 // A subtest's name is its incident, balancer, protocol, callers, timeout and size.

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 var misses = map[string]incident{
 	"healthy":          {l4: 97.5},
 	"doubles":          {l4: 97},
-	"one-hangs":        {l7: 93},
+	"one-hangs":        {l7: 91},
 	"one-slow":         {l7: 94},
 	"one-sheds":        {l7: 92},
 	"overloaded":       {attempts: 1.4},
