@@ -198,7 +198,7 @@ func TestTenantsLeaveNoStateBehind(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	gate, before := new(shed.Gate), heap()
-	for i := range 200_000 {
+	for i := range 1_000_000 {
 		_ = gate.Do(shed.WithTenant(t.Context(), fmt.Sprint(i)), nothing)
 	}
 	if grown := heap() - before; grown > 1<<20 || gate.Stats().Admitted == 0 {

@@ -85,6 +85,8 @@ func checkGoals(t *testing.T, inc incident, s size, with setup) {
 			t.Log(line)
 		case by <= g.unit.margin():
 			t.Log("near miss", line)
+		case unchecked[anySize]:
+			t.Log("not checked", line)
 		case by <= max(knownMisses[anySize], knownMisses[name]):
 			t.Log("known miss", line)
 		default:

@@ -12,7 +12,7 @@ import (
 
 const library = "github.com/prumo/prumo"
 
-// program uses all six packages.
+// program uses six of the packages.
 const program = `package main
 
 import (
