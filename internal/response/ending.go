@@ -247,7 +247,7 @@ func (w *Writer) end(returned bool) {
 		if conn, _, err := http.NewResponseController(w.under).Hijack(); err == nil {
 			reset(conn)
 		}
-	case w.aborted.Load(): // a router outside may recover the panic, and end the body cleanly
+	case w.aborted.Load() && status < http.StatusBadRequest: // a router outside may recover the panic, and end the body cleanly
 		_ = http.NewResponseController(w.under).SetWriteDeadline(time.Unix(1, 0))
 	}
 }

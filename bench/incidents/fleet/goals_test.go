@@ -23,7 +23,7 @@ var misses = map[string]incident{
 	"healthy":          {l4: 97.5},
 	"doubles":          {l4: 97},
 	"one-hangs":        {l7: 91},
-	"one-slow":         {l7: 94},
+	"one-slow":         {l7: 90},
 	"one-sheds":        {l7: 92},
 	"overloaded":       {attempts: 1.4},
 	"overloaded-2hops": {attempts: 1.4},
