@@ -52,7 +52,7 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 
 func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	if errors.Is(err, ErrOverloaded) {
-		g.pace(r.Context())
+		g.pace(r)
 		w.Mark(response.Shed)
 		w.Header().Set(upstream.RefusedHeader, "1")
 	}
@@ -69,25 +69,60 @@ func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	}
 }
 
-// refusalsPerCore is what a server can refuse each second with about a fifth of a
-// core, counting the work of net/http.
-const refusalsPerCore = 3000
+const refusalsPerCore = 500 // each second, which take about a twentieth of the core
 
-// pace holds a refusal back while they come faster than that. Clients that ignore
-// Retry-After would otherwise come straight back, and take the CPU from the calls
-// that were admitted.
-func (g *Gate) pace(ctx context.Context) {
-	const burst = 50 * time.Millisecond
-	gap := time.Second / time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0))
+// A pacer holds refusals back while they come faster than that. Clients that ignore
+// Retry-After would otherwise come straight back, and take the CPU from admitted calls.
+//
+// That works on a fixed number of clients, each waiting for its answer. Others only
+// open more connections. So the pacer first counts the clients, and when more
+// requests than that are here at once, it pauses and counts again.
+type pacer struct {
+	next         time.Duration   // when a refusal is due
+	held, peak   int             // the peak is of the calls that ran or waited
+	conns        map[string]bool // those that were refused during the count
+	counted      int             // refusals; the count ends at two for each connection
+	since, pause time.Duration   // the start of the count, and the pause before it
+}
+
+// pace returns when the refusal of r is due, or half of its time is gone.
+func (g *Gate) pace(r *http.Request) {
 	g.mu.Lock()
-	now := g.clock.now()
-	hold := max(g.refusals.nextTurn-now, -burst)
-	g.refusals.nextTurn = now + min(hold+gap, retryAfter)
-	g.mu.Unlock()
+	defer g.mu.Unlock()
+	hold := g.refusals.pacer.hold(r.RemoteAddr, g.running+g.queue.len, g.clock.now())
+	if deadline, ok := r.Context().Deadline(); ok {
+		hold = min(hold, time.Until(deadline)/2)
+	}
 	if hold > 0 {
+		g.refusals.pacer.held++
+		g.mu.Unlock()
 		select {
 		case <-time.After(hold):
-		case <-ctx.Done():
+		case <-r.Context().Done():
 		}
+		g.mu.Lock()
+		g.refusals.pacer.held--
 	}
+}
+
+func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Duration) {
+	p.peak = max(p.peak, calls)
+	switch due, clients := p.next-now, max(len(p.conns), p.peak); {
+	case due < -retryAfter: // the last flood is over
+		*p, hold = pacer{held: p.held, peak: calls}, -retryAfter
+	case due <= 0 || now < p.since:
+		hold = min(due, 0)
+	case p.counted <= 2*len(p.conns):
+		if p.conns == nil || now-p.since > retryAfter {
+			p.conns, p.counted, p.since = map[string]bool{}, 0, now
+		}
+		p.conns[conn], p.counted = true, p.counted+1
+	case p.held+calls <= clients+clients/8:
+		hold = due
+	default:
+		p.pause = min(max(2*p.pause, retryAfter/2), 16*retryAfter)
+		p.conns, p.counted, p.since = nil, 0, now+p.pause
+	}
+	p.next = now + min(hold+time.Second/time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0)), retryAfter)
+	return hold
 }

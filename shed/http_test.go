@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -253,24 +252,5 @@ func TestReadThatOutlivesTheHandler(t *testing.T) {
 		})).ServeHTTP(client, httptest.NewRequest(http.MethodPost, "/", client))
 		wg.Wait()
 		checkStats(t, gate, shed.Stats{Limit: 64, Admitted: 1})
-	})
-}
-
-func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		gate := &shed.Gate{Limit: 1, MaxWait: time.Nanosecond}
-		defer fill(gate)()
-		handler, start := gate.Wrap(http.NotFoundHandler()), time.Now()
-		refuse := func(n int) {
-			for range n {
-				handler.ServeHTTP(httptest.NewRecorder(), new(http.Request).WithContext(t.Context()))
-			}
-		}
-		time.Sleep(sec)
-		if refuse(100); time.Since(start) != sec {
-			t.Errorf("the first refusals took %v, want no time", time.Since(start)-sec)
-		}
-		refuse(300 * runtime.GOMAXPROCS(0))
-		atLeast(t, "seconds for the next ones", (time.Since(start) - sec).Seconds(), 0.049)
 	})
 }

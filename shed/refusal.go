@@ -71,7 +71,7 @@ type ledger struct {
 	counts   [len(reasons)]int64
 	unlogged response.Refusals
 	nextLog  time.Duration
-	nextTurn time.Duration // see Gate.pace
+	pacer    pacer
 }
 
 func (l *ledger) init(gate string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -37,5 +38,36 @@ func TestGateSeesCallsInTheRunQueue(t *testing.T) {
 	wg.Wait()
 	if most < calls/4 {
 		t.Errorf("the gate counted at most %d of %d runnable calls", most, calls)
+	}
+}
+
+func TestGateStopsYieldingToOtherWork(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	gate := &Gate{Limit: 1}
+	_ = gate.Do(t.Context(), func(context.Context) error {
+		time.Sleep(50 * time.Millisecond)
+		return nil
+	})
+
+	var (
+		wg    sync.WaitGroup
+		turns atomic.Int64
+		done  atomic.Bool
+	)
+	wg.Go(func() {
+		for ; !done.Load(); runtime.Gosched() {
+			turns.Add(1)
+			for began := time.Now(); time.Since(began) < 5*time.Millisecond; {
+			}
+		}
+	})
+	const calls = 40
+	for range calls {
+		_ = gate.Do(t.Context(), func(context.Context) error { return nil })
+	}
+	done.Store(true)
+	wg.Wait()
+	if turns.Load() > calls/4 {
+		t.Errorf("other work had %d turns during %d calls", turns.Load(), calls)
 	}
 }

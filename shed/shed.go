@@ -49,8 +49,10 @@ type Gate struct {
 	admitted int64
 	refusals ledger
 	queue    queue
-	yields   yields
 	measured *meter // nil if Limit is set
+
+	yielding  int // calls in Gate.yield
+	nextYield time.Duration
 }
 
 // Do waits for a slot, runs op on the calling goroutine, and returns op's
@@ -102,7 +104,7 @@ func (g *Gate) arrivalTime() time.Duration {
 	defer g.mu.Unlock()
 	if _, wentBack := g.clock.read(); wentBack && g.running == 0 {
 		g.clock.start()
-		g.queue, g.yields, g.refusals.nextLog, g.refusals.nextTurn = queue{}, yields{}, 0, 0
+		g.queue, g.nextYield, g.refusals.nextLog, g.refusals.pacer = queue{}, 0, 0, pacer{}
 		if g.measured != nil {
 			*g.measured = *newMeter()
 		}
@@ -142,12 +144,10 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 		err = g.wait(ctx, w)
 		*c = w.call
 	}
-	yield := err == nil && g.shouldYield(c)
-	g.mu.Unlock()
-
-	if yield {
-		return g.yield(ctx, c)
+	if err == nil {
+		err = g.yield(ctx, c)
 	}
+	g.mu.Unlock()
 	return err
 }
 
@@ -158,7 +158,6 @@ func (g *Gate) arrive(c *call) (*waiter, error) {
 		g.admit(c, c.arrived)
 		return nil, nil
 	}
-	g.yields.lastFull = c.arrived
 	why := queueFull
 	switch {
 	case g.MaxWait == 0 && g.queue.isStalled(c):
