@@ -75,6 +75,9 @@ type counts struct{ accepted, refused, timedOut atomic.Int64 }
 func (c *counts) count(resp *http.Response) (retryAfter time.Duration, _ error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return 0, err
+	}
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 	switch {
 	case resp.StatusCode == http.StatusCreated:
@@ -86,7 +89,7 @@ func (c *counts) count(resp *http.Response) (retryAfter time.Duration, _ error) 
 	default:
 		return 0, fmt.Errorf("response = %d %s, want 201, 504, or 503 with Retry-After", resp.StatusCode, body)
 	}
-	return time.Duration(seconds) * time.Second, err
+	return time.Duration(seconds) * time.Second, nil
 }
 
 func (c *counts) total() int64 { return c.accepted.Load() + c.refused.Load() + c.timedOut.Load() }

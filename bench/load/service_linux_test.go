@@ -76,9 +76,9 @@ func (s service) peakMiB(b *testing.B) float64 {
 	return kib / 1024
 }
 
-// cpuTime is the CPU time that the process has used, in user and kernel mode.
-func (s service) cpuTime(b *testing.B) time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.pid))
+// cpuTime is the CPU time that a process has used, in user and kernel mode.
+func cpuTime(b *testing.B, pid int) time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
 		b.Fatal(err)
 	}
