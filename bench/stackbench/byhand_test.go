@@ -2,6 +2,7 @@ package stackbench
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 	"log/slog"
 	"net/http"
@@ -9,7 +10,7 @@ import (
 )
 
 // The hand-written set-up does a Service's visible work with the standard library
-// alone, in the cheapest way. It validates nothing, and its id is a constant.
+// alone, in the cheapest way. It validates nothing, and its client's id is a constant.
 
 var idValue, timeoutValue = []string{"0123456789abcdef0123456789abcdef"}, []string{"999"}
 
@@ -21,6 +22,9 @@ func wrapByHand(next http.Handler) http.Handler {
 	log := slog.NewJSONHandler(io.Discard, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began, id := time.Now(), r.Header["X-Request-Id"]
+		if id == nil {
+			id = []string{rand.Text()}
+		}
 		w.Header()["X-Request-Id"] = id
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()

@@ -1,6 +1,6 @@
 // Package stackbench measures a prumo.Service beside the same ids, deadline and
-// access line written by hand, and beside bare net/http: on loopback, with a
-// handler that does nothing.
+// access line written by hand, and beside bare net/http: on loopback, with
+// handlers that do little or nothing.
 //
 //	go test ./bench/stackbench -run '^$' -bench . -benchtime 10s
 //

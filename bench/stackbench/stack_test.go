@@ -2,6 +2,7 @@ package stackbench
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net"
@@ -29,16 +30,19 @@ const (
 const timeout = time.Second
 
 // newService writes its access lines as JSON, to a writer that costs nothing.
-func newService() *prumo.Service {
+func newService(h http.HandlerFunc) *prumo.Service {
 	app := &prumo.Service{Timeout: timeout, Linger: -1, Logger: slog.New(slog.NewJSONHandler(io.Discard, nil))}
-	app.Handle("/orders", func(http.ResponseWriter, *http.Request) error { return nil })
+	app.Handle("/orders", func(w http.ResponseWriter, r *http.Request) error {
+		h(w, r)
+		return nil
+	})
 	return app
 }
 
 // serve runs until the test ends.
-func (s setup) serve(tb testing.TB, ln net.Listener) {
+func (s setup) serve(tb testing.TB, ln net.Listener, h http.HandlerFunc) {
 	if s == service || s == serviceAndClient {
-		app := newService()
+		app := newService(h)
 		app.Listener = ln
 		if err := app.Run(tb.Context()); err != nil {
 			tb.Error(err)
@@ -46,7 +50,7 @@ func (s setup) serve(tb testing.TB, ln net.Listener) {
 		return
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/orders", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/orders", h)
 	srv := &http.Server{Handler: mux}
 	if s == byHand {
 		srv.Handler = wrapByHand(mux)
@@ -62,7 +66,7 @@ func (s setup) start(tb testing.TB, l load) func() {
 		tb.Fatal(err)
 	}
 	var serving sync.WaitGroup
-	serving.Go(func() { s.serve(tb, ln) })
+	serving.Go(func() { s.serve(tb, ln, l.handler) })
 
 	pool := &http.Transport{MaxIdleConnsPerHost: l.callers} // the same for every set-up
 	client := &http.Client{Transport: pool}
@@ -80,7 +84,7 @@ func (s setup) start(tb testing.TB, l load) func() {
 		ctx, cancel := context.WithTimeout(parent, timeout)
 		defer cancel()
 		req, _ := http.NewRequestWithContext(ctx, l.method, url, l.newBody())
-		if s == byHand || s == service {
+		if (s == byHand || s == service) && !l.anonymous {
 			addHeadersByHand(req)
 		}
 		resp, err := client.Do(req)
@@ -89,8 +93,8 @@ func (s setup) start(tb testing.TB, l load) func() {
 			return
 		}
 		defer resp.Body.Close()
-		if resp.StatusCode != http.StatusOK {
-			tb.Errorf("got %d, want 200", resp.StatusCode)
+		if _, err := io.Copy(io.Discard, resp.Body); err != nil || resp.StatusCode != http.StatusOK {
+			tb.Errorf("got %d and %v, want a whole 200", resp.StatusCode, err)
 		}
 	}
 }
@@ -99,6 +103,32 @@ func (s setup) start(tb testing.TB, l load) func() {
 type load struct {
 	callers      int
 	method, body string
+	handler      http.HandlerFunc
+	anonymous    bool // a plain client sends no id and no timeout
+}
+
+func doNothing(http.ResponseWriter, *http.Request) {}
+
+func echoJSON(w http.ResponseWriter, r *http.Request) {
+	var order struct {
+		Item  string `json:"item"`
+		Count int    `json:"count"`
+	}
+	if err := json.NewDecoder(r.Body).Decode(&order); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(order)
+}
+
+// watchAndGreet uses its context as a database driver does.
+func watchAndGreet(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-r.Context().Done():
+	default:
+		_, _ = io.WriteString(w, "hello\n")
+	}
 }
 
 func (l load) newBody() io.Reader {
@@ -157,19 +187,32 @@ func compare(b *testing.B, ours setup, l load) {
 	b.ReportMetric((float64(costs[ours].allocs)-float64(costs[byHand].allocs))/n, "more-allocs/req")
 }
 
-var posts = load{callers: 16, method: http.MethodPost, body: `{"item":"book","count":1}`}
+const order = `{"item":"book","count":1}`
+
+var (
+	gets      = load{callers: 16, method: http.MethodGet, handler: doNothing}
+	posts     = load{callers: 16, method: http.MethodPost, body: order, handler: doNothing}
+	jsonPosts = load{callers: 16, method: http.MethodPost, body: order, handler: echoJSON}
+)
 
 func compareLoads(b *testing.B, s setup) {
-	b.Run("GET/callers=1", func(b *testing.B) { compare(b, s, load{callers: 1, method: http.MethodGet}) })
-	b.Run("GET/callers=16", func(b *testing.B) { compare(b, s, load{callers: 16, method: http.MethodGet}) })
+	b.Run("GET/callers=1", func(b *testing.B) { compare(b, s, load{callers: 1, method: http.MethodGet, handler: doNothing}) })
+	b.Run("GET/callers=16", func(b *testing.B) { compare(b, s, gets) })
 	b.Run("POST/callers=16", func(b *testing.B) { compare(b, s, posts) })
+	b.Run("JSON/callers=16", func(b *testing.B) { compare(b, s, jsonPosts) })
 }
 
-func BenchmarkServer(b *testing.B)          { compareLoads(b, service) }
+func BenchmarkServer(b *testing.B) {
+	compareLoads(b, service)
+	b.Run("ContextAndNoID/callers=16", func(b *testing.B) {
+		compare(b, service, load{callers: 16, method: http.MethodGet, handler: watchAndGreet, anonymous: true})
+	})
+}
+
 func BenchmarkServerAndClient(b *testing.B) { compareLoads(b, serviceAndClient) }
 
 func TestEachSetupAnswers(t *testing.T) {
 	for _, s := range []setup{bare, byHand, service, serviceAndClient} {
-		t.Run(string(s), func(t *testing.T) { s.start(t, posts)() })
+		t.Run(string(s), func(t *testing.T) { s.start(t, jsonPosts)() })
 	}
 }
