@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prumo/prumo/internal/response"
 	"github.com/prumo/prumo/serve"
 	"github.com/prumo/prumo/shed"
 )
@@ -45,7 +46,21 @@ type route struct {
 	handler, protected http.Handler
 }
 
-func (rt *route) ServeHTTP(w http.ResponseWriter, r *http.Request) { rt.protected.ServeHTTP(w, r) }
+func (rt *route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m, ok := w.(*match); ok {
+		m.route = rt
+		return
+	}
+	rt.protected.ServeHTTP(w, r)
+}
+
+// A match is a writer that learns a request's route from the mux, and drops the
+// mux's own answers. [http.ServeMux.Handler] would not set the path's values.
+type match struct{ route *route }
+
+func (*match) Header() http.Header         { return http.Header{} }
+func (*match) Write(p []byte) (int, error) { return len(p), nil }
+func (*match) WriteHeader(int)             {}
 
 // Handle is [Service.HandleRoute] with the default settings.
 func (s *Service) Handle(pattern string, h func(http.ResponseWriter, *http.Request) error) {
@@ -133,14 +148,14 @@ func (s *Service) admit(rt Route, h http.Handler) http.Handler {
 
 func (s *Service) limitBody(limit int64, next http.Handler) http.Handler {
 	limited := http.MaxBytesHandler(next, limit)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
 		switch {
 		case r.ContentLength > limit:
 			s.Errors.Write(w, r, &http.MaxBytesError{Limit: limit})
 		case r.ContentLength < 0:
-			limited.ServeHTTP(w, r)
+			w.Serve(limited, r)
 		default: // the server reads no more than ContentLength
-			next.ServeHTTP(w, r)
+			w.Serve(next, r)
 		}
 	})
 }
@@ -148,13 +163,13 @@ func (s *Service) limitBody(limit int64, next http.Handler) http.Handler {
 // removeUploads deletes the temporary files of a multipart form. The server does
 // that only for its own request, and not for the copies that middleware makes.
 func removeUploads(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
 		defer func() {
 			if r.MultipartForm != nil {
 				_ = r.MultipartForm.RemoveAll() // the server ignores this error too
 			}
 		}()
-		next.ServeHTTP(w, r)
+		w.Serve(next, r)
 	})
 }
 

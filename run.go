@@ -77,7 +77,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 	srv := cmp.Or(s.Server, new(http.Server))
 	if srv.Handler == nil {
-		srv.Handler = s
+		srv.Handler = s.handler
 	}
 	if srv.BaseContext == nil {
 		base := logctx.WithID(context.WithoutCancel(ctx), "") // each request has its own id

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prumo/prumo/errmap"
+	"github.com/prumo/prumo/internal/response"
 	"github.com/prumo/prumo/logctx"
 	"github.com/prumo/prumo/retry"
 	"github.com/prumo/prumo/serve"
@@ -130,13 +131,16 @@ func (s *Service) start() {
 	unrouted := serve.Deadline{Timeout: s.timeout()}.Wrap(s.admit(Route{MaxBody: defaultMaxBody}, s.Errors.Mux(&s.mux)))
 	s.ready = serve.Deadline{Timeout: s.timeout(), Distrust: true}.Wrap(serve.Ready(s.Ready...))
 
-	s.handler = access.Wrap(s.Errors.Recover(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, pattern := s.mux.Handler(r); {
-		case isProbe(r) && !strings.HasSuffix(pattern, r.URL.Path):
+	s.handler = access.Wrap(s.Errors.Recover(response.Wrap(func(w *response.Writer, r *http.Request) {
+		var m match
+		switch s.mux.ServeHTTP(&m, r); {
+		case isProbe(r) && !strings.HasSuffix(r.Pattern, r.URL.Path):
 			s.probe(w, r)
-		case pattern == "":
-			unrouted.ServeHTTP(w, r)
-		default:
+		case m.route != nil:
+			w.Serve(m.route.protected, r)
+		case r.Pattern == "":
+			w.Serve(unrouted, r)
+		default: // a redirect
 			s.mux.ServeHTTP(w, r)
 		}
 	})))

@@ -144,6 +144,22 @@ func TestEveryFailureIsAProblemDocumentWithAnID(t *testing.T) {
 	}
 }
 
+func TestTheMuxSetsPathValuesAndRedirects(t *testing.T) {
+	app := quiet()
+	app.Handle("GET /orders/{id}/", func(w http.ResponseWriter, r *http.Request) error {
+		_, err := io.WriteString(w, r.PathValue("id"))
+		return err
+	})
+	if w := answer(app, get("/orders/7/")); w.Body.String() != "7" {
+		t.Errorf("got %d %q, want the id", w.Code, w.Body)
+	}
+	for _, path := range []string{"/orders/7", "/orders//7/"} {
+		if w := answer(app, get(path)); w.Code/100 != 3 || w.Header().Get("Location") != "/orders/7/" {
+			t.Errorf("%s: got %d %v, want a redirect", path, w.Code, w.Header())
+		}
+	}
+}
+
 func TestTheProbeIsBuiltInUnlessARouteIsWrittenForIt(t *testing.T) {
 	for pattern, want := range map[string]int{"/": 200, "GET /{name}": 200, "HEAD /": 200, "POST /readyz": 200, "GET /readyz": 418, "/readyz": 418} {
 		t.Run(pattern, func(t *testing.T) {

@@ -103,7 +103,7 @@ func isExpected(w *response.Writer, status int) bool {
 }
 
 // log writes the access line, or has the Log hook do it.
-func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, start time.Time) {
+func (m *Middleware) log(ctx context.Context, a *Access, annotated []slog.Attr, start time.Time) {
 	if a.Level == slog.LevelInfo && !a.Aborted && m.Quiet != nil && m.Quiet(a.Request) {
 		return
 	}
@@ -119,7 +119,7 @@ func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, s
 	a.Annotations = deleteKeys(annotated, []slog.Attr{route, {Key: h.opts.idKey()}})
 	if m.Log != nil {
 		a.Route = route.Value.String()
-		m.Log(ctx, a)
+		m.Log(ctx, *a)
 		return
 	}
 
@@ -140,9 +140,15 @@ func (m *Middleware) log(ctx context.Context, a Access, annotated []slog.Attr, s
 	if a.Shed {
 		attrs = append(attrs, slog.Bool("shed", true))
 	}
-	line := slog.NewRecord(start.Add(a.Duration), a.Level, "request", 0)
-	line.AddAttrs(appendMissing(attrs, a.Annotations...)...)
-	_ = h.Handle(ctx, line)
+	line, next := slog.NewRecord(start.Add(a.Duration), a.Level, "request", 0), slog.Handler(h)
+	if s := scopeOf(ctx); len(annotated) == 0 && h.onlyAppends(s) {
+		// Doing h's work here saves a copy of the line, and a search for collisions.
+		attrs, next = s.appendAttrs(ctx, attrs, &h.opts), h.next
+	} else {
+		attrs = appendMissing(attrs, a.Annotations...)
+	}
+	line.AddAttrs(attrs...)
+	_ = next.Handle(ctx, line)
 }
 
 // pathOf returns the decoded path, unless that is not UTF-8.

@@ -64,8 +64,7 @@ type Middleware struct {
 func (m Middleware) Wrap(next http.Handler) http.Handler {
 	m.Header = http.CanonicalHeaderKey(cmp.Or(m.Header, defaultHeader))
 	return response.Wrap(func(w *response.Writer, outer *http.Request) {
-		x := &exchange{Context: outer.Context(), scope: m.newScope(outer)}
-		x.scope.annotations = &x.annotations
+		x := m.newExchange(outer)
 		if !m.OmitResponseHeader {
 			w.Pin(m.Header, x.scope.id)
 		}
@@ -76,8 +75,8 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 			defer release()
 		}
 
-		x.request = *outer.WithContext(ctx)
-		a := Access{Request: &x.request, Method: truncate(outer.Method), Path: pathOf(outer), Panic: errGoexit}
+		r := w.WithValues(ctx, outer)
+		a := Access{Request: r, Method: truncate(r.Method), Path: pathOf(r), Panic: errGoexit}
 		start := time.Now()
 		defer func() {
 			v := recover()
@@ -86,20 +85,20 @@ func (m Middleware) Wrap(next http.Handler) http.Handler {
 			}
 			a.Duration = time.Since(start)
 			a.describe(w)
-			route := cmp.Or(x.request.Pattern, w.Route())
+			route := cmp.Or(r.Pattern, w.Route())
 			if recorded := x.annotations.route.Load(); recorded != nil {
 				route = *recorded
 			}
-			if route != x.request.Pattern {
-				x.request.Pattern = route
+			if route != r.Pattern {
+				r.Pattern = route
 			}
-			response.CopyBack(outer, &x.request)
-			m.log(ctx, a, x.annotations.list(), start)
+			response.CopyBack(outer, r)
+			m.log(ctx, &a, x.annotations.list(), start)
 			if v != nil {
 				panic(v)
 			}
 		}()
-		w.Serve(next, &x.request)
+		w.Serve(next, r)
 		a.Panic = nil
 	})
 }
@@ -114,7 +113,6 @@ type exchange struct {
 	context.Context
 	scope       scope
 	annotations annotations
-	request     http.Request
 }
 
 func (x *exchange) Value(key any) any {
@@ -124,9 +122,11 @@ func (x *exchange) Value(key any) any {
 	return x.Context.Value(key)
 }
 
-// newScope returns a new scope for r, with its id and its trace.
-func (m *Middleware) newScope(r *http.Request) scope {
-	s := *scopeOf(r.Context())
+// newExchange returns the context for r, with its id and its trace.
+func (m *Middleware) newExchange(r *http.Request) *exchange {
+	x := &exchange{Context: r.Context(), scope: *scopeOf(r.Context())}
+	s := &x.scope
+	s.annotations = &x.annotations
 	s.received = received{r.Header[m.Header], r.Header[traceparentHeader]}
 	if !m.Distrust {
 		if !ValidID(s.id) {
@@ -139,5 +139,5 @@ func (m *Middleware) newScope(r *http.Request) scope {
 	if !ValidID(s.id) {
 		s.id = NewID()
 	}
-	return s
+	return x
 }

@@ -28,6 +28,11 @@ func (h *handler) addContextAttrs(ctx context.Context, s *scope, r *slog.Record,
 	return ctx
 }
 
+// onlyAppends reports whether h has nothing to do for a line but [scope.appendAttrs].
+func (h *handler) onlyAppends(s *scope) bool {
+	return s.hold == nil && s.outer == nil && !h.wrapsLogctx && len(h.top) == 0 && len(h.groups) == 0
+}
+
 // appendAttrs appends what the context gives to a line. Of two attributes with
 // one key, the one that comes first here is kept.
 func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Options) []slog.Attr {
@@ -53,8 +58,7 @@ func (s *scope) appendAttrs(ctx context.Context, attrs []slog.Attr, opts *Option
 }
 
 // tryAppend appends added to r, unless r has to be rebuilt to take them. Compared
-// with rebuild, it saves an allocation on each access line, and a third of the
-// time of a line with ten attributes.
+// with rebuild, it saves a third of the time of a line with ten attributes.
 func tryAppend(r *slog.Record, added []slog.Attr) bool {
 	ok := true
 	r.Attrs(func(a slog.Attr) bool {

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"net/http"
@@ -66,16 +65,14 @@ func (d Deadline) Wrap(next http.Handler) http.Handler {
 
 	return response.Wrap(func(w *response.Writer, r *http.Request) {
 		allowed := d.allowed(r)
-		w.SetTimeouts(d.Timeout, allowed)
-		timeout := cmp.Or(min(allowed, d.Timeout), allowed, d.Timeout)
-		if timeout == 0 {
+		if d.Timeout == 0 && allowed == 0 {
 			w.Serve(next, r)
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), timeout)
-		defer cancel()
+		ctx := w.WithTimeout(r.Context(), d.Timeout, allowed)
+		defer ctx.Stop()
 
-		inner := r.WithContext(w.Watch(ctx))
+		inner := w.Copy(ctx, r)
 		defer response.CopyBack(r, inner)
 		if u := limitUpload(w, inner); u != nil {
 			defer u.release(time.Now())

@@ -43,20 +43,23 @@ type Middleware struct {
 // Wrap returns a handler that runs next with the result in the request's context.
 // next does not see the headers, so a reverse proxy cannot forward a forged one.
 func (m Middleware) Wrap(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return response.Wrap(func(w *response.Writer, r *http.Request) {
 		c := derive(r.Context())
 		if m.Tenant != nil && c.tenant.name == "" {
 			c.tenant.name = m.Tenant(r)
 		}
-		inner := r.WithContext(c)
-		defer response.CopyBack(r, inner)
+		var inner *http.Request
 		if hasClassHeaders(r.Header) {
 			c.read(r.Header.Values, m.Trust != nil && m.Trust(r))
+			inner = w.Copy(c, r)
 			inner.Header = r.Header.Clone()
 			deleteClassHeaders(inner.Header)
+		} else {
+			inner = w.WithValues(c, r)
 		}
+		defer response.CopyBack(r, inner)
 		c.begin(m.Priority)
-		next.ServeHTTP(w, inner)
+		w.Serve(next, inner)
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/prumo/prumo/internal/ending"
@@ -18,8 +17,17 @@ import (
 // Serve calls next, and then [Writer.Settle]. Middleware calls it in place of
 // next.ServeHTTP.
 func (w *Writer) Serve(next http.Handler, r *http.Request) {
+	if f, ok := next.(layer); !ok {
+		w.serveHandler(next, r)
+	} else if f(w, r); !w.Marked(handled) { // or else a call of Serve within f has settled it
+		w.Settle(r)
+	}
+}
+
+// serveHandler is Serve for a handler from outside the module.
+func (w *Writer) serveHandler(next http.Handler, r *http.Request) {
 	outer := w.handling
-	w.handling = r.Context()
+	w.handling, w.private = r.Context(), nil
 	w.asked.Store(false)
 	w.SetRoute(r.Pattern)
 	defer func() {
@@ -86,28 +94,6 @@ func (w *Writer) mayBeCutShort() bool {
 	h := w.under.Header()
 	return cmp.Or(w.status.Load(), http.StatusOK) == http.StatusOK && w.request.Method != http.MethodHead &&
 		h.Get("Content-Length") == "" && !strings.HasPrefix(h.Get("Content-Type"), "text/event-stream")
-}
-
-// Watch returns ctx, and notes when a handler asks whether it has ended. One that
-// does not ask cannot have stopped early.
-func (rec *Record) Watch(ctx context.Context) context.Context { return &watched{ctx, &rec.asked} }
-
-type watched struct {
-	context.Context
-	asked *atomic.Bool
-}
-
-func (c *watched) Done() <-chan struct{} {
-	c.asked.Store(true)
-	return c.Context.Done()
-}
-
-func (c *watched) Err() error {
-	err := c.Context.Err()
-	if err != nil {
-		c.asked.Store(true)
-	}
-	return err
 }
 
 // ended returns the error of the handler's context, and does not count as asking.

@@ -47,26 +47,30 @@ type Record struct {
 // Where another library has wrapped the writer, f gets a new Writer for the same
 // record. That wrapper may hold back what it is given, so only a Writer above it
 // can tell that the response has started.
-func Wrap(f func(*Writer, *http.Request)) http.Handler {
-	return http.HandlerFunc(func(under http.ResponseWriter, r *http.Request) {
-		if w, ok := under.(*Writer); ok {
-			f(w, r)
-			return
+func Wrap(f func(*Writer, *http.Request)) http.Handler { return layer(f) }
+
+// A layer is middleware of this module.
+type layer func(*Writer, *http.Request)
+
+func (f layer) ServeHTTP(under http.ResponseWriter, r *http.Request) {
+	if w, ok := under.(*Writer); ok {
+		w.private = nil // the caller is not Serve
+		f(w, r)
+		return
+	}
+	w := begin(under, r)
+	inner, returned := w.private, false
+	defer func() {
+		CopyBack(r, inner)
+		if w.isFirst() {
+			w.end(returned)
 		}
-		w, inner := begin(under, r)
-		returned := false
-		defer func() {
-			CopyBack(r, inner)
-			if w.isFirst() {
-				w.end(returned)
-			}
-		}()
-		f(w, inner)
-		returned = true
-	})
+	}()
+	f(w, inner)
+	returned = true
 }
 
-func begin(under http.ResponseWriter, r *http.Request) (*Writer, *http.Request) {
+func begin(under http.ResponseWriter, r *http.Request) *Writer {
 	if outer := Of(under, r); outer != nil {
 		w := new(Writer)
 		w.init(outer.Record, under, r)
@@ -74,7 +78,8 @@ func begin(under http.ResponseWriter, r *http.Request) (*Writer, *http.Request) 
 		if sameMap(w.header, outer.header) {
 			w.outer = outer
 		}
-		return w, r.WithContext(&w.context)
+		w.Copy(&w.context, r)
+		return w
 	}
 	rec := new(Record)
 	rec.holders = rec.holder[:0]
@@ -85,7 +90,26 @@ func begin(under http.ResponseWriter, r *http.Request) (*Writer, *http.Request) 
 		rec.body = body{r.Body, rec}
 		SetBody(&rec.request, &rec.body)
 	}
-	return &rec.first, &rec.request
+	rec.first.private = &rec.request
+	return &rec.first
+}
+
+// Copy is r.WithContext for a layer that passes the result to [Writer.Serve].
+func (w *Writer) Copy(ctx context.Context, r *http.Request) *http.Request {
+	w.private = r.WithContext(ctx)
+	return w.private
+}
+
+// WithValues is [Writer.Copy] for a context that only adds values to r's. If r is
+// a copy that only layers have seen, it changes r and saves another.
+//
+//go:noinline // its temporary request would stay on the stack beneath the handler
+func (w *Writer) WithValues(ctx context.Context, r *http.Request) *http.Request {
+	if r != w.private {
+		return w.Copy(ctx, r)
+	}
+	*r = *r.WithContext(ctx)
+	return r
 }
 
 // CopyBack copies to outer what a handler set on inner, a middleware's copy of
@@ -185,39 +209,6 @@ func (rec *Record) Route() string {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	return rec.route
-}
-
-// SetTimeouts notes the route's own timeout, and the time that the caller allows
-// from now on. Either is 0 if there is none.
-func (rec *Record) SetTimeouts(own, allowed time.Duration) {
-	rec.mu.Lock()
-	defer rec.mu.Unlock()
-	rec.own = own
-	if allowed > 0 && rec.allowed == 0 {
-		rec.allowed, rec.deadline = allowed, time.Now().Add(allowed)
-	}
-}
-
-// assumedTimeout stands for the timeout of a route that has none.
-const assumedTimeout = time.Second
-
-// Hurried returns the time that the caller allowed, if that explains a failure
-// with this status: it was under half of the route's own timeout, and it ran out,
-// here or in a service that was called. Otherwise it returns 0. rec may be nil.
-func (rec *Record) Hurried(status int) time.Duration {
-	if rec == nil || status < http.StatusInternalServerError {
-		return 0
-	}
-	rec.mu.Lock()
-	defer rec.mu.Unlock()
-	own := rec.own
-	if own == 0 {
-		own = assumedTimeout
-	}
-	if rec.allowed < own/2 && (status == http.StatusGatewayTimeout || time.Until(rec.deadline) <= 0) {
-		return rec.allowed
-	}
-	return 0
 }
 
 // A Holder keeps something for a request that others wait for, as a gate keeps a

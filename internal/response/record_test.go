@@ -1,6 +1,7 @@
 package response_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -114,4 +115,30 @@ func TestBodyLimitStillAllowsALargeForm(t *testing.T) {
 			t.Errorf("ParseForm() = %v, want nil", err)
 		}
 	}), 20<<20).ServeHTTP(httptest.NewRecorder(), r)
+}
+
+func TestARequestThatAHandlerHasSeenNeverChanges(t *testing.T) {
+	type key struct{}
+	addValue := func(next http.Handler) http.Handler {
+		return response.Wrap(func(w *response.Writer, r *http.Request) {
+			w.Serve(next, w.WithValues(context.WithValue(r.Context(), key{}, true), r))
+		})
+	}
+	inner := addValue(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Context().Value(key{}) == nil {
+			t.Error("the value did not arrive")
+		}
+	}))
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if inner.ServeHTTP(w, r); r.Context().Value(key{}) != nil {
+			t.Error("an inner layer changed the request")
+		}
+	})
+	for name, h := range map[string]http.Handler{
+		"the server's own": handler,
+		"through Serve":    response.Wrap(func(w *response.Writer, r *http.Request) { w.Serve(handler, r) }),
+		"called directly":  response.Wrap(func(w *response.Writer, r *http.Request) { handler(w, r) }),
+	} {
+		t.Run(name, func(*testing.T) { h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)) })
+	}
 }

@@ -32,6 +32,7 @@ type Writer struct {
 	problem, aborted atomic.Bool
 	bytes            int64
 
+	private     *http.Request   // the latest copy, until a handler from outside the module gets it
 	handling    context.Context // of the innermost call of Serve
 	wroteInTime bool
 	wroteLate   bool // after that context ended
