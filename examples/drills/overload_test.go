@@ -14,7 +14,7 @@ import (
 func TestOverloadIsRefusedAndTheAdmittedAreServed(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, db *database) {
 		const callers = 700 // more than may run and wait
-		s := start(t, environment(db, nil, "APP_TIMEOUT=25"))
+		s := start(t, environment(db, nil, "APP_TIMEOUT=10m")) // no machine is slow enough to reach it
 		unfreeze := db.freeze()
 		statuses := make(chan map[int]int)
 		go func() {
@@ -30,11 +30,9 @@ func TestOverloadIsRefusedAndTheAdmittedAreServed(t *testing.T) {
 		unfreeze()
 
 		got := <-statuses
-		if got[201] == 0 || got[503] < 20 || got[201]+got[503]+got[504] != callers { // a loaded machine gives 504s
-			t.Errorf("statuses = %v, want 201s and 503s", got)
+		if got[201] < callers/2 || got[503] < 20 || got[201]+got[503] != callers {
+			t.Errorf("statuses = %v, want mostly 201s, and 503s for the rest", got)
 		}
-		if stored := db.count("pedidos"); stored < got[201] || stored > got[201]+got[504] {
-			t.Errorf("%d orders are stored after the statuses %v", stored, got)
-		}
+		db.wantCount("pedidos", got[201])
 	})
 }

@@ -71,19 +71,36 @@ func TestCallsToADeadWebhookStayBounded(t *testing.T) {
 		})
 
 		// Without the breaker, every job would call in these seconds.
-		before, began := len(hook.received()), time.Now()
+		eventually(t, "calls that show an outage", func() bool { return afterOutageIsPlain(hook.received()) != nil })
 		time.Sleep(5 * time.Second)
-		calls := len(hook.received()) - before
-		if limit := workers + int(probesPerSecond*time.Since(began).Seconds()); calls > limit {
-			t.Errorf("%d calls for %d orders, want at most %d", calls, orders, limit)
+		calls := hook.received()
+		late := afterOutageIsPlain(calls)
+		if limit := workers + int(probesPerSecond*time.Since(late[0].at).Seconds()); len(late) > limit {
+			t.Errorf("%d calls for %d orders once the outage was plain, want at most %d", len(late), orders, limit)
 		}
-		t.Logf("%d calls for %d orders before the breaker opened, and then %d in 5s", before, orders, calls)
+		t.Logf("%d calls for %d orders, %d of them once the outage was plain", len(calls), orders, len(late))
 
 		hook.misbehave(nil)
 		back := time.Now()
 		hook.awaitOrders(waitLimit, ids...)
 		t.Logf("the backlog cleared in %v", time.Since(back).Round(100*time.Millisecond))
 	})
+}
+
+// afterOutageIsPlain returns the calls that came after ten had failed over a second,
+// by the rule of retry.NewOutageBreaker. A slow machine leaves gaps between calls.
+func afterOutageIsPlain(calls []call) []call {
+	first, silence := 0, time.Duration(0)
+	for i := 1; i < len(calls); i++ {
+		gap := calls[i].at.Sub(calls[i-1].at)
+		if silence += min(gap, time.Second/4); gap > time.Second {
+			first, silence = i, 0
+		}
+		if i-first >= 10 && silence > time.Second {
+			return calls[i:]
+		}
+	}
+	return nil
 }
 
 func TestWebhooksRetryAfterIsObeyedAndCostsNoAttempt(t *testing.T) {

@@ -50,11 +50,16 @@ var overload = incident{
 	rate: 400, duration: 3 * time.Second, timeout: 500 * time.Millisecond,
 }
 
-// compare runs the incident without prumo and with it, side by side.
-func (in incident) compare(t *tour) error {
+// protected returns the incident's service inside a Service.
+func (in incident) protected() *prumo.Service {
 	app := &prumo.Service{Timeout: in.timeout, Logger: slog.New(slog.DiscardHandler)}
 	app.Mount("/", prumo.Route{}, in.service())
-	pool := &http.Transport{MaxIdleConnsPerHost: in.rate}
+	return app
+}
+
+// compare runs the incident without prumo and with it, side by side.
+func (in incident) compare(t *tour) error {
+	app, pool := in.protected(), &http.Transport{MaxIdleConnsPerHost: in.rate}
 
 	var without, with outcomes
 	var wg sync.WaitGroup

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"errors"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/prumo/prumo/prumotest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,7 +37,7 @@ func TestTourShowsWhatItExplainsAndCleansUp(t *testing.T) {
 		{"log", "transaction begun", 1},
 		{"without", " 0 refused", 2},
 		{"with", " 200 succeeded,    0 refused with 503,    0 failed", 1}, // the blip
-		{"with", " succeeded, ", 2},                                       // what the overload gives depends on the CPU to spare
+		{"with", " succeeded, ", 2},                                       // the next test has the overload
 	} {
 		t.Run(want.source+" "+want.text, func(t *testing.T) {
 			got := 0
@@ -50,4 +54,21 @@ func TestTourShowsWhatItExplainsAndCleansUp(t *testing.T) {
 	if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}
+}
+
+// On real sockets, the result depends on the CPU to spare. In virtual time it does not.
+func TestOverloadIsRefusedAndTheOtherCallsSucceed(t *testing.T) {
+	prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+		w.Serve("with", overload.protected())
+		calls := w.Load(prumotest.Load{URL: "http://with/", Rate: float64(overload.rate), To: overload.duration, Timeout: overload.timeout})
+		refused := 0
+		for _, c := range calls {
+			if errors.Is(c.Err, prumotest.StatusError(http.StatusServiceUnavailable)) {
+				refused++
+			}
+		}
+		if calls.Success() < 0.45 || refused < len(calls)/3 {
+			t.Errorf("got %v, want about half to succeed and most others to be refused", calls)
+		}
+	})
 }
