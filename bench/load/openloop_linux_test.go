@@ -52,6 +52,7 @@ func measure(b *testing.B, binary, database string, offer func(*generator), norm
 	b.ReportMetric((cpuTime(b, s.pid)-service).Seconds()/duration.Seconds(), "cores")
 	b.ReportMetric((cpuTime(b, os.Getpid())-own).Seconds()/duration.Seconds(), "client-cores")
 	b.ReportMetric(float64(g.busy), "unanswered")
+	b.ReportMetric(float64(max(0, g.accepted.Load()-hook.delivered.Load())), "backlog")
 	g.drain()
 	r.peakMiB = s.peakMiB(b)
 

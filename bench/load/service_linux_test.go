@@ -54,12 +54,22 @@ func start(b *testing.B, binary string, env ...string) service {
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		var line struct{ Endereco string }
 		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Endereco != "" {
-			go io.Copy(io.Discard, stdout) //nolint:errcheck // ends with the process
+			go discard(stdout)
 			return service{cmd.Process.Pid, line.Endereco}
 		}
 	}
 	b.Fatal("the service did not come up")
 	return service{}
+}
+
+// discard reads a log to its end. It pauses between reads, since to wake for each
+// line would take CPU from the service.
+func discard(log io.Reader) {
+	for buffer := make([]byte, 64<<10); ; time.Sleep(2 * time.Millisecond) {
+		if _, err := log.Read(buffer); err != nil {
+			return
+		}
+	}
 }
 
 // peakMiB is the most memory that the process has had resident.
