@@ -120,7 +120,7 @@ func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Durat
 	case p.held+calls <= clients+clients/8:
 		hold = due
 	default:
-		p.pause = min(max(2*p.pause, retryAfter/2), 16*retryAfter)
+		p.pause = min(max(4*p.pause, retryAfter), 16*retryAfter)
 		p.conns, p.counted, p.since = nil, 0, now+p.pause
 	}
 	p.next = now + min(hold+time.Second/time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0)), retryAfter)

@@ -74,7 +74,7 @@ func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			runFlood(t, func(t *testing.T, f *flood) {
-				end := time.Now().Add(4 * sec)
+				end := time.Now().Add(5 * sec)
 				for _, clients := range []int{tt.first, tt.later} {
 					for range clients {
 						f.Go(func() {
@@ -83,7 +83,7 @@ func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
 							}
 						})
 					}
-					time.Sleep(1500 * ms)
+					time.Sleep(2 * sec)
 				}
 				before := f.sent.Load()
 				time.Sleep(sec)
