@@ -1,10 +1,13 @@
 package retry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,12 +85,43 @@ var errBodyInUse = errors.New("an earlier attempt is still reading the request b
 
 // An upload tracks the request body of one attempt. net/http reads the body on a
 // goroutine of its own, which may go on after RoundTrip has returned, and may
-// replace the body through GetBody. Nil stands for no body.
+// replace the body through GetBody. Nil stands for no body, or a small one in memory.
 type upload struct {
 	ctx      context.Context // the attempt's
 	watchdog *watchdog       // may be nil
 	length   int64           // the request's ContentLength
 	body     atomic.Pointer[uploadBody]
+}
+
+// maxCopied is the size of net/http's write buffer.
+const maxCopied = 4 << 10
+
+var nopCloser = reflect.TypeOf(io.NopCloser(new(bytes.Reader)))
+
+// copySmallBody gives req a copy of its body, if that is small and in memory. Such
+// a body cannot stall or fail. And net/http sends it in the packet of the headers,
+// but only if no wrapper hides its type.
+func copySmallBody(req *http.Request) (copied bool) {
+	if reflect.TypeOf(req.Body) != nopCloser {
+		return false
+	}
+	var data []byte
+	switch r := reflect.ValueOf(req.Body).Field(0).Interface().(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		size := r.(interface{ Len() int }).Len()
+		if size > maxCopied {
+			return false
+		}
+		data = make([]byte, size)
+		_, _ = req.Body.Read(data) // these types fill it
+	default:
+		return false
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
+	if req.Body, _ = open(); req.GetBody != nil {
+		req.GetBody = open
+	}
+	return true
 }
 
 // trackUpload changes req so that its body is tracked.
@@ -124,6 +158,9 @@ func (u *upload) close() {
 // stop closes the body, and waits until nothing reads it. GetBody may then rewind
 // the same file.
 func (u *upload) stop(ctx context.Context) error {
+	if u == nil {
+		return nil
+	}
 	b := u.body.Load()
 	closeBody(b)
 	limit := defaultAttemptTimeout

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
@@ -21,6 +22,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prumo/prumo/prumotest"
 	"github.com/prumo/prumo/retry"
 )
 
@@ -217,6 +219,46 @@ func TestCallersWhoPauseInMidBodyDoNotOpenTheBreaker(t *testing.T) {
 				w := httptest.NewRecorder()
 				if proxy.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodPost, "/", paused)); w.Code == 200 || tr.Policy.Breaker.Open() {
 					t.Errorf("status %d with Open() = %v, want a failure and false", w.Code, tr.Policy.Breaker.Open())
+				}
+			})
+		})
+	}
+}
+
+type writeCounter struct {
+	net.Conn
+	writes *atomic.Int32
+}
+
+func (c writeCounter) Write(p []byte) (int, error) { c.writes.Add(1); return c.Conn.Write(p) }
+
+func TestSmallBodyGoesOutWithTheHeaders(t *testing.T) {
+	for name, body := range map[string]io.Reader{
+		"a string": strings.NewReader("order"), "bytes": bytes.NewReader([]byte("order")), "a buffer": bytes.NewBufferString("order"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			prumotest.Run(t, func(t *testing.T, w *prumotest.World) {
+				var received []string
+				w.Serve("stub.invalid", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					text, _ := io.ReadAll(r.Body)
+					if received = append(received, string(text)); len(received) == 1 {
+						time.Sleep(600 * ms)
+						w.WriteHeader(http.StatusTooManyRequests)
+					}
+				}))
+				var writes, traced atomic.Int32
+				tr := retry.NewTransport(&http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+					time.Sleep(600 * ms)
+					conn, err := w.Dial(ctx, network, addr)
+					return writeCounter{conn, &writes}, err
+				}})
+				defer tr.CloseIdleConnections()
+				tr.Policy.AttemptTimeout = sec // it starts again when the body is sent
+				ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteHeaders: func() { traced.Add(1) }})
+
+				status, err := fetch(tr, newRequest(ctx, "PUT", body))
+				if status != 200 || !slices.Equal(received, []string{"order", "order"}) || writes.Load() != 2 || traced.Load() != 2 {
+					t.Errorf("fetch() = %d, %v, with the bodies %q in %d writes, %d traced; want 200, and two of each", status, err, received, writes.Load(), traced.Load())
 				}
 			})
 		})

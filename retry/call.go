@@ -37,7 +37,7 @@ type exchange struct {
 	outcome
 	resp   *http.Response // nil if Base returned an error
 	listed bool           // its status is one to retry
-	upload *upload        // nil if there is no body
+	upload *upload        // nil if there is no body to track
 	trace  *connTrace     // nil for a read
 }
 
@@ -186,7 +186,7 @@ func (s sender) send(req *http.Request, x *exchange) {
 		limit = cmp.Or(limit, defaultAttemptTimeout)
 	}
 	var w *watchdog
-	if limit > 0 || s.effect == unsafe {
+	if limit > 0 || s.effect == unsafe && isEmpty(req.Body) { // only a cancellation stops its replay
 		ctx, w = newWatchdog(ctx, cmp.Or(limit, unlimited), s.effect == unsafe)
 	}
 	if s.effect != read {
@@ -195,11 +195,13 @@ func (s sender) send(req *http.Request, x *exchange) {
 
 	sent := t.withTimeoutHeader(ctx, req, allowed)
 	sent.Close = sent.Close || leave && req.Header.Get("Upgrade") == ""
-	if s.effect == unsafe {
-		s.forbidReplay(sent, x.trace, w.download.cancel)
-	}
-	if !isEmpty(req.Body) {
+	if x.trace != nil && copySmallBody(sent) {
+		x.trace.watchdog = w // the body goes with the headers
+	} else if !isEmpty(req.Body) {
 		x.upload = trackUpload(sent, w)
+	}
+	if s.effect == unsafe {
+		s.forbidReplay(sent, x.trace, w)
 	}
 
 	x.resp, x.err = w.roundTrip(t.base(), sent, x.upload) //nolint:bodyclose // x holds it
@@ -211,6 +213,9 @@ func (s sender) send(req *http.Request, x *exchange) {
 			x.err = errReplay
 		}
 	case x.resp != nil:
+		if w == nil && s.effect == unsafe {
+			(&download{cancel: func(error) {}, applied: true}).attach(x.resp)
+		}
 		if s.fleet.answered(x.resp, x.began); x.resp.Request == sent {
 			x.resp.Request = req
 		}

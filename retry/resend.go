@@ -2,7 +2,9 @@ package retry
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -58,9 +60,10 @@ func followsSuccess(method string, status int) bool {
 // another goroutine, which may do so after RoundTrip has returned.
 type connTrace struct {
 	httptrace.ClientTrace
-	asked, answered atomic.Bool
-	conns           atomic.Int32 // that it got
-	onConn          func(net.Conn)
+	asked, wrote, answered atomic.Bool
+	conns                  atomic.Int32 // that it got
+	onConn                 func(net.Conn)
+	watchdog               *watchdog // if not nil, it restarts when the headers have been written
 }
 
 func traceConn(ctx context.Context) (context.Context, *connTrace) {
@@ -70,6 +73,10 @@ func traceConn(ctx context.Context) (context.Context, *connTrace) {
 		if t.conns.Add(1); t.onConn != nil {
 			t.onConn(info.Conn)
 		}
+	}
+	t.WroteHeaders = func() {
+		t.wrote.Store(true)
+		t.watchdog.restart(0)
 	}
 	t.GotFirstResponseByte = func() { t.answered.Store(true) }
 	return httptrace.WithClientTrace(ctx, &t.ClientTrace), t
@@ -111,7 +118,7 @@ var (
 //   - on HTTP/1, if a reused connection breaks and the request has one of two key
 //     headers, whatever its value;
 //   - on HTTP/2, after a PROTOCOL_ERROR, which a server may send after the work.
-func (s sender) forbidReplay(req *http.Request, trace *connTrace, cancel context.CancelCauseFunc) {
+func (s sender) forbidReplay(req *http.Request, trace *connTrace, w *watchdog) {
 	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 		if values, ok := req.Header[name]; ok && (isEmpty(req.Body) || req.GetBody != nil) {
 			req.Header = outgoing.Copy(req.Context(), req).Header
@@ -119,22 +126,35 @@ func (s sender) forbidReplay(req *http.Request, trace *connTrace, cancel context
 			req.Header[strings.ToLower(name)] = values // the same on the wire
 		}
 	}
-	if s.fleet.speaksHTTP1() {
+	http1, hasBody := s.fleet.speaksHTTP1(), !isEmpty(req.Body)
+	if http1 && req.URL.Scheme != "https" { // over TLS, another replica may choose HTTP/2
 		return
 	}
-	// With no GetBody, net/http returns the cause, and the loop decides.
-	if req.GetBody = nil; !isEmpty(req.Body) {
+	if !http1 && hasBody {
+		req.GetBody = nil // so net/http returns the cause, and the loop decides
 		return
 	}
-	// With no body it never does. A refused stream stays on its connection, but a
-	// PROTOCOL_ERROR and a GOAWAY look the same from here, so both are stopped.
 	var last net.Conn
-	var wrote atomic.Bool
-	trace.WroteHeaders = func() { wrote.Store(true) }
+	mayReplay := func() bool { return trace.wrote.Load() && !trace.answered.Load() && (!http1 || choseHTTP2(last)) }
+	if getBody := req.GetBody; getBody != nil && hasBody {
+		req.GetBody = func() (io.ReadCloser, error) {
+			if mayReplay() {
+				return nil, errReplay
+			}
+			return getBody()
+		}
+	}
+	// With no body there is only the connection to go by. A refused stream stays on
+	// its own, but a PROTOCOL_ERROR and a GOAWAY look the same, so both are stopped.
 	trace.onConn = func(conn net.Conn) {
-		if wrote.Load() && !trace.answered.Load() && (!reflect.ValueOf(conn).Comparable() || conn != last) {
-			cancel(errReplay)
+		if !hasBody && mayReplay() && (!reflect.ValueOf(conn).Comparable() || conn != last) {
+			w.download.cancel(errReplay)
 		}
 		last = conn
 	}
+}
+
+func choseHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(interface{ ConnectionState() tls.ConnectionState })
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
 }

@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -168,24 +169,26 @@ func serveFrames(l net.Listener, first h2Reply, requests *atomic.Int32) {
 		if err != nil {
 			return
 		}
-		go func() {
-			defer conn.Close()
-			_, _ = conn.Write(frame(frameSettings, 0, 0))
-			_, err := io.CopyN(io.Discard, conn, 24) // the preface
-			for h := make([]byte, 9); err == nil; {
-				if _, err = io.ReadFull(conn, h); err != nil {
-					return
-				}
-				_, err = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(h)>>8))
-				if endStream := h[4]&1 != 0; endStream && (h[3] == frameData || h[3] == frameHeaders) {
-					reply := h2OK
-					if requests.Add(1) == 1 {
-						reply = first
-					}
-					_, _ = conn.Write(reply(binary.BigEndian.Uint32(h[5:])))
-				}
+		go answerFrames(conn, first, requests)
+	}
+}
+
+func answerFrames(conn net.Conn, first h2Reply, requests *atomic.Int32) {
+	defer conn.Close()
+	_, _ = conn.Write(frame(frameSettings, 0, 0))
+	_, err := io.CopyN(io.Discard, conn, 24) // the preface
+	for h := make([]byte, 9); err == nil; {
+		if _, err = io.ReadFull(conn, h); err != nil {
+			return
+		}
+		_, err = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(h)>>8))
+		if endStream := h[4]&1 != 0; endStream && (h[3] == frameData || h[3] == frameHeaders) {
+			reply := h2OK
+			if requests.Add(1) == 1 {
+				reply = first
 			}
-		}()
+			_, _ = conn.Write(reply(binary.BigEndian.Uint32(h[5:])))
+		}
 	}
 }
 
@@ -226,6 +229,46 @@ func TestHTTP2SendsAPostAgainOnlyIfItWasNotProcessed(t *testing.T) {
 					t.Errorf("fetch() = %d, %v after %d requests, want it sent again = %v", status, err, requests.Load(), tt.again)
 				}
 			})
+		})
+	}
+}
+
+func TestPostIsSentOnceToAnHTTP2ReplicaAmongHTTP1Ones(t *testing.T) {
+	const protocolError = 1
+	for name, body := range map[string]string{"a body": "order", "a large body": strings.Repeat("x", 5000), "no body": ""} {
+		t.Run(name, func(t *testing.T) {
+			var posts, conns atomic.Int32
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Connection", "close")
+			}))
+			server.EnableHTTP2 = true
+			server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				if conns.Add(1) > 1 {
+					return nil, nil
+				}
+				return &tls.Config{Certificates: server.TLS.Certificates}, nil // HTTP/1
+			}}
+			server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
+				"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+					answerFrames(conn, h2Reset(protocolError), &posts)
+				},
+			}
+			server.StartTLS()
+			defer server.Close()
+			client := &http.Client{Transport: retry.NewTransport(server.Client().Transport)}
+			defer server.CloseClientConnections()
+
+			resp, err := client.Get(server.URL)
+			if err != nil || resp.ProtoMajor != 1 {
+				t.Fatalf("the first call got %v, %v; want HTTP/1", resp, err)
+			}
+			resp.Body.Close()
+			if resp, err = client.Post(server.URL, "text/plain", strings.NewReader(body)); err == nil {
+				resp.Body.Close()
+			}
+			if !errors.Is(err, retry.ErrOutcomeUnknown) || posts.Load() != 1 {
+				t.Errorf("got %v after %d requests, want an unknown outcome after 1", err, posts.Load())
+			}
 		})
 	}
 }

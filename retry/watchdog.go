@@ -22,7 +22,7 @@ const (
 // would also cut the response body short.
 type watchdog struct {
 	limit    time.Duration
-	upload   *upload // nil if there is no body
+	upload   *upload // nil if there is no body to track
 	download download
 
 	mu      sync.Mutex
