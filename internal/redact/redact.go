@@ -9,6 +9,8 @@ import (
 // Mask takes the place of what was removed.
 const Mask = "..."
 
+const name = `[\pL\w.\-\[\]$%~+:]+` // of a parameter
+
 var (
 	// A password may have a slash or an @ that was not escaped. A port is digits.
 	userinfo = regexp.MustCompile(`(:(?://|\\/\\/))(?:[^\s"/:]*:\d*[^\s"/\d\\][^\s"]*|[^\s"/]+)@`)
@@ -17,10 +19,14 @@ var (
 
 	// A parameter may be in a fragment, or in a URL that was escaped for JSON, for
 	// HTML or for another URL. Punctuation after it belongs to the sentence.
-	parameter = regexp.MustCompile(`(?i)((?:[?&#]|&amp;|\\u0026|%(?:25)*(?:3F|26))[\pL\w.\-\[\]$%~+:]+?(?:=|\\u003d|%(?:25)*3D|&#x3D;|&#61;))[^\s&"]*[^\s&"\\:,;)'<>]`)
+	parameter = regexp.MustCompile(`(?i)((?:[?&#]|&amp;|\\u0026|%(?:25)*(?:3F|26))` + name + `?(?:=|\\u003d|%(?:25)*3D|&#x3D;|&#61;))[^\s&"]*[^\s&"\\:,;)'<>]`)
 
-	// A query may be only a token.
-	bareQuery = regexp.MustCompile(`(/[^\s"?]*\?)[\w\-~+/%]+(?:\.[\w\-~+/%]+)*=*($|[\s"\\:,)'&])`)
+	// Quoted without its "?", a query shows itself by a second parameter.
+	firstParameter = regexp.MustCompile(`(` + name + `=)[^\s&"?#]+(&(?:amp;)?` + name + `=)`)
+
+	// A parameter may be only a token.
+	query         = regexp.MustCompile(`/[^\s"?]*\?[^\s"]+`)
+	bareParameter = regexp.MustCompile(`([?&](?:amp;)?)[\w\-~+/%]+(?:\.[\w\-~+/%]+)*=*(&?$|&[^#]|[\\:,)'])`)
 )
 
 // URLs returns text without the user, the password and the query's values of any
@@ -32,7 +38,13 @@ func URLs(text string) string {
 	if strings.ContainsAny(text, `?&#%\`) {
 		text = escapedUserinfo.ReplaceAllString(text, "${1}"+Mask+"${2}")
 		text = parameter.ReplaceAllString(text, "${1}"+Mask)
-		text = bareQuery.ReplaceAllString(text, "${1}"+Mask+"${2}")
+		text = firstParameter.ReplaceAllString(text, "${1}"+Mask+"${2}")
+		text = query.ReplaceAllStringFunc(text, func(query string) string {
+			for range 2 { // a match takes the "&" of the next
+				query = bareParameter.ReplaceAllString(query, "${1}"+Mask+"${2}")
+			}
+			return query
+		})
 	}
 	return text
 }

@@ -33,7 +33,12 @@ func TestURLs(t *testing.T) {
 		`postgres://ana:K@db:5432/x?password=K`:           `postgres://...@db:5432/x?password=...`,
 		`parse "redis://:1K/K@K@cache": invalid`:          `parse "redis://...@cache": invalid`,
 		`{"u":"https:\/\/ana:K@h\/a"}`:                    `{"u":"https:\/\/...@h\/a"}`,
+		`/a?x=1&K: refused`:                               `/a?x=...&...: refused`,
+		`"/a?K&K&K&x=1&amp;K"`:                            `"/a?...&...&...&x=...&amp;..."`,
+		`bad query "k=K&sku=7"`:                           `bad query "k=...&sku=..."`,
+		`url=http://h/a?k=K&x=1`:                          `url=http://h/a?k=...&x=...`,
 
+		`status=500 for R&D, key=7`:                 "",
 		`http://users:8080/by-mail/ana@example.com`: "",
 		`mail ana@example.com, or http://h/a`:       "",
 		`SELECT 1 WHERE a=? AND b = ? & c`:          "",
