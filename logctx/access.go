@@ -141,7 +141,7 @@ func (m *Middleware) log(ctx context.Context, a *Access, annotated []slog.Attr, 
 		attrs = append(attrs, slog.Bool("shed", true))
 	}
 	line, next := slog.NewRecord(start.Add(a.Duration), a.Level, "request", 0), slog.Handler(h)
-	if s := scopeOf(ctx); len(annotated) == 0 && h.onlyAppends(s) {
+	if s := scopeOf(ctx); len(annotated) == 0 && h.onlyAppends(ctx, s, a.Level) {
 		// Doing h's work here saves a copy of the line, and a search for collisions.
 		attrs, next = s.appendAttrs(ctx, attrs, &h.opts), h.next
 	} else {

@@ -60,6 +60,9 @@ func NewHandler(next slog.Handler, opts *Options) slog.Handler {
 	if next == nil || reflect.TypeOf(next).String() == "*slog.defaultHandler" {
 		next = slog.NewTextHandler(os.Stderr, nil)
 	}
+	if h, ok := next.(*handler); ok && opts == nil {
+		return h
+	}
 	h := &handler{next: next, wrapsLogctx: wrapsLogctxHandler(next)}
 	if opts != nil {
 		h.opts = *opts

@@ -29,8 +29,9 @@ func (h *handler) addContextAttrs(ctx context.Context, s *scope, r *slog.Record,
 }
 
 // onlyAppends reports whether h has nothing to do for a line but [scope.appendAttrs].
-func (h *handler) onlyAppends(s *scope) bool {
-	return s.hold == nil && s.outer == nil && !h.wrapsLogctx && len(h.top) == 0 && len(h.groups) == 0
+func (h *handler) onlyAppends(ctx context.Context, s *scope, level slog.Level) bool {
+	return s.outer == nil && !h.wrapsLogctx && len(h.top) == 0 && len(h.groups) == 0 &&
+		(s.hold == nil || level < slog.LevelError && h.levelEnabled(ctx, level))
 }
 
 // appendAttrs appends what the context gives to a line. Of two attributes with
