@@ -16,6 +16,11 @@ import (
 	"github.com/prumo/prumo/idempotency"
 )
 
+// outboxConns of the maxConns are for the outbox alone. In one pool it would wait
+// behind every running request, and fall behind the orders for as long as an
+// overload lasts.
+const outboxConns = 3
+
 // parsePostgres drops pgx's error, which quotes the URL.
 func parsePostgres(url string) (*pgxpool.Config, error) {
 	// An unescaped @ or / ends a password early, and the rest of it would show
@@ -42,20 +47,22 @@ func openPostgres(cfg *pgxpool.Config, timeout time.Duration) (*database, error)
 	if err != nil {
 		return nil, err
 	}
-	db := withPoolSize(stdlib.OpenDB(*cfg.ConnConfig), maxConns)
+	db := withPoolSize(stdlib.OpenDB(*cfg.ConnConfig), maxConns-outboxConns)
+	outbox := withPoolSize(stdlib.OpenDB(*cfg.ConnConfig), outboxConns)
 	return &database{
 		write:         db,
 		read:          db,
 		keys:          idempotency.NewPostgres(db),
-		queueDriver:   riverdatabasesql.NewWithPgxListener(db, listener),
+		queueDriver:   riverdatabasesql.NewWithPgxListener(outbox, listener),
 		dialect:       goose.DialectPostgres,
 		migrationLock: `SELECT pg_advisory_xact_lock(x'70656469646f73'::bigint)`, // "pedidos" in ASCII
 		closeIdle: func() {
 			db.SetMaxIdleConns(0)
-			db.SetMaxIdleConns(maxConns)
+			db.SetMaxIdleConns(maxConns - outboxConns)
 		},
 		close: func() {
 			listener.Close()
+			outbox.Close()
 			db.Close()
 		},
 	}, nil

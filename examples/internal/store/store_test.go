@@ -69,6 +69,20 @@ func TestSQLite(t *testing.T) {
 func TestPostgreSQL(t *testing.T) {
 	cluster := pgtest.Start(t)
 	testStore(t, func(t *testing.T) *Store { return open(t, cluster.NewDatabase()) })
+
+	t.Run("the outbox does not wait behind requests", func(t *testing.T) {
+		s := open(t, cluster.NewDatabase())
+		for range s.db.write.Stats().MaxOpenConnections {
+			if _, err := s.db.write.BeginTx(t.Context(), nil); err != nil { // until the test ends
+				t.Fatal(err)
+			}
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		if _, err := s.queue.JobList(ctx, nil); err != nil {
+			t.Errorf("JobList() = %v, while requests have all their connections", err)
+		}
+	})
 }
 
 func testStore(t *testing.T, empty func(*testing.T) *Store) {
