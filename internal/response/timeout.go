@@ -80,6 +80,9 @@ func (c *Timeout) Value(key any) any {
 	return c.parent.Value(key)
 }
 
+// String keeps package fmt from reading fields that may be changing.
+func (c *Timeout) String() string { return "a context that ends at " + c.soonest.String() }
+
 // Stop cancels the context.
 func (c *Timeout) Stop() {
 	c.mu.Lock()
