@@ -51,8 +51,7 @@ type Gate struct {
 	queue    queue
 	measured *meter // nil if Limit is set
 
-	yielding  int // calls in Gate.yield
-	nextYield time.Duration
+	nextYield time.Duration // see Gate.yield
 }
 
 // Do waits for a slot, runs op on the calling goroutine, and returns op's
