@@ -327,3 +327,34 @@ func TestForwardedTimeoutIsNeverLongerThanTheTimeLeft(t *testing.T) {
 		})
 	}
 }
+
+func TestA504ThatUsedUpTheTimeIsNotRetried(t *testing.T) {
+	for _, tt := range []struct {
+		took time.Duration
+		want int // attempts
+	}{{980 * ms, 1}, {900 * ms, 1}, {600 * ms, 2}} {
+		t.Run(tt.took.String(), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tr := retry.NewTransport(roundTripFunc(func(req *http.Request) (*http.Response, error) {
+					time.Sleep(ms)
+					return alwaysOK(req)
+				}))
+				_, _ = fetch(tr, newRequest(t.Context(), "GET", nil))
+
+				attempts := 0
+				tr.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+					if attempts++; attempts > 1 {
+						return alwaysOK(req)
+					}
+					time.Sleep(tt.took)
+					return &http.Response{StatusCode: http.StatusGatewayTimeout, Body: http.NoBody, Request: req}, nil
+				})
+				ctx, cancel := context.WithTimeout(t.Context(), sec)
+				defer cancel()
+				if _, _ = fetch(tr, newRequest(ctx, "GET", nil)); attempts != tt.want {
+					t.Errorf("made %d attempts, want %d", attempts, tt.want)
+				}
+			})
+		})
+	}
+}

@@ -192,6 +192,9 @@ func (l *loop) fail(ctx context.Context, o *outcome) error {
 	if l.BaseWait == 0 && l.Backoff == nil && retryAfter == 0 {
 		needed = l.fitWait(ctx, o.took)
 	}
+	if o.status == http.StatusGatewayTimeout {
+		needed = max(needed, o.took/8) // less is only the margin that each hop keeps for its answer
+	}
 	switch {
 	case l.failures >= cmp.Or(l.Attempts, defaultAttempts):
 		e.Reason = ErrExhausted
