@@ -1,45 +1,29 @@
 package shed
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
-// A clock gives times as durations since it started, which are cheaper than a
-// time.Time to read and to compare.
-type clock struct {
-	epoch  atomic.Pointer[time.Time]
-	latest atomic.Int64 // a recent reading
-}
+// now returns the time as a duration, which is cheaper to read and to compare.
+func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
 
-func (c *clock) start() {
-	epoch := time.Now()
-	c.epoch.Store(&epoch)
-	c.latest.Store(0)
-}
-
-func (c *clock) now() time.Duration { return time.Since(*c.epoch.Load()) }
-
-// remember keeps a reading for read to compare with. It skips most readings,
-// because an atomic store is slow.
-func (c *clock) remember(now time.Duration) {
-	if now-time.Duration(c.latest.Load()) >= time.Millisecond {
-		c.latest.Store(int64(now))
+// arrivalTime is now, under g.mu. If time has gone back, as it does at the start of each
+// testing/synctest bubble, the gate first forgets what it has measured.
+func (g *Gate) arrivalTime() time.Duration {
+	now := g.now()
+	if now < g.lastArrival && g.running == 0 {
+		g.epoch, now = time.Now(), 0
+		g.queue, g.nextYield, g.refusals.nextLog, g.refusals.pacer = queue{}, 0, 0, pacer{}
+		if g.measured != nil {
+			g.measured = newMeter()
+		}
 	}
-}
-
-// read is now, but also reports whether time has gone back. That happens at the
-// start of each testing/synctest bubble.
-func (c *clock) read() (now time.Duration, wentBack bool) {
-	latest := time.Duration(c.latest.Load())
-	now = c.now()
-	return now, now < latest
+	g.lastArrival = now
+	return now
 }
 
 // until is time.Until, up to maxBudget, for a caller that has just read the clock.
-func (c *clock) until(deadline time.Time, now time.Duration) time.Duration {
+func (g *Gate) until(deadline time.Time, now time.Duration) time.Duration {
 	if deadline == deadline.Round(0) { //nolint:staticcheck // == tells that it has no monotonic reading
 		return min(time.Until(deadline), maxBudget)
 	}
-	return min(deadline.Sub(*c.epoch.Load())-now, maxBudget)
+	return min(deadline.Sub(g.epoch)-now, maxBudget)
 }

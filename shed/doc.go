@@ -31,9 +31,9 @@
 //
 // # The measured limit
 //
-// The limit starts at 64. It stays at about twice the calls that are running, until
-// latency rises with their number. It then stays a little above the least number
-// that gives the full throughput. The gate never cancels a call.
+// The limit starts at 64, and follows the calls that are running until latency rises
+// with their number. It then stays a little above the least number that gives the
+// full throughput. The gate never cancels a call.
 //
 // Unlike a fixed Limit, a measured one can be exceeded:
 //   - by calls that hang while later ones are answered, up to 10,000;

@@ -29,7 +29,7 @@ type exchange struct {
 
 // Pause notes the start of a read or a write.
 func (x *exchange) Pause() {
-	if x.gate.measured == nil {
+	if x.gate.Limit > 0 {
 		return
 	}
 	x.mu.Lock()
@@ -37,7 +37,7 @@ func (x *exchange) Pause() {
 	if x.blocked++; x.blocked > 1 || x.left {
 		return
 	}
-	x.since = x.gate.clock.now()
+	x.since = x.gate.now()
 	switch left := slowClient - x.waited; {
 	case left <= 0:
 		x.lend()
@@ -50,7 +50,7 @@ func (x *exchange) Pause() {
 
 // Resume notes the end of a read or a write.
 func (x *exchange) Resume() {
-	if x.gate.measured == nil {
+	if x.gate.Limit > 0 {
 		return
 	}
 	x.mu.Lock()
@@ -73,7 +73,7 @@ func (x *exchange) lend() {
 	g := x.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.release(&x.call, ignored, g.clock.now())
+	g.release(&x.call, ignored, g.now())
 }
 
 // resume ends a wait for the client. It takes a lent slot back even over the
@@ -84,12 +84,12 @@ func (x *exchange) resume() {
 	if x.timer != nil {
 		x.timer.Stop()
 	}
-	x.waited += g.clock.now() - x.since
+	x.waited += g.now() - x.since
 	if x.lent {
 		x.lent, x.call.clientTime = false, x.waited
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.take(&x.call, g.clock.now())
+		g.take(&x.call, g.now())
 	}
 }
 
@@ -125,7 +125,7 @@ func (x *exchange) StandAside() (back func(context.Context) error) {
 	x.letGo()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.finish(&x.call, ignored, g.clock.now())
+	g.finish(&x.call, ignored, g.now())
 
 	return func(ctx context.Context) error {
 		c := call{bodySize: x.call.bodySize}

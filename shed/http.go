@@ -30,7 +30,7 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 			if c.budget > 0 && errors.Is(err, context.DeadlineExceeded) {
 				// The time ran out in the gate, which should not log an error for each.
 				g.mu.Lock()
-				err = g.refusals.add(queueTimeout, g.clock.now())
+				err = g.refusals.add(queueTimeout, g.now())
 				g.mu.Unlock()
 			}
 			g.turnAway(w, r, err)
@@ -69,9 +69,9 @@ func (g *Gate) turnAway(w *response.Writer, r *http.Request, err error) {
 	}
 }
 
-const refusalsPerCore = 500 // each second, which take about a twentieth of the core
+const refusalsPerCore = 2000 // each second, which take about a fifth of the core
 
-// A pacer holds refusals back while they come faster than that. Clients that ignore
+// A pacer slows refusals to a quarter of that, once they come faster. Clients that ignore
 // Retry-After would otherwise come straight back, and take the CPU from admitted calls.
 //
 // That works on a fixed number of clients, each waiting for its answer. Others only
@@ -89,7 +89,7 @@ type pacer struct {
 func (g *Gate) pace(r *http.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	hold := g.refusals.pacer.hold(r.RemoteAddr, g.running+g.queue.len, g.clock.now())
+	hold := g.refusals.pacer.hold(r.RemoteAddr, g.running+g.queue.len, g.now())
 	if deadline, ok := r.Context().Deadline(); ok {
 		hold = min(hold, time.Until(deadline)/2)
 	}
@@ -123,6 +123,10 @@ func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Durat
 		p.pause = min(max(4*p.pause, retryAfter), 16*retryAfter)
 		p.conns, p.counted, p.since = nil, 0, now+p.pause
 	}
-	p.next = now + min(hold+time.Second/time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0)), retryAfter)
+	gap := time.Second / time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0))
+	if hold > 0 {
+		gap *= 4
+	}
+	p.next = now + min(hold+gap, retryAfter)
 	return hold
 }

@@ -16,50 +16,27 @@ import "math"
 const (
 	initialLimit = 64
 
-	room    = 2.0  // the ceiling's multiple of the level, and so its growth in a round
-	slack   = 4    // calls that it adds to that, since a small level varies more
-	sinking = 0.15 // the part of its excess that the ceiling loses in a round
-	cut     = 2.5  // divides it when nothing is answered; also the longest step down
+	// The ceiling, as a multiple of the level of a round, and of a call that met no queue.
+	room, quickRoom = 1.2, 2.5
+	sinking         = 0.3 // the part of its excess that the ceiling loses in a round
 
-	margin = 0.4 // over the knee, if a queue there does no harm
-	// What a call above the knee costs, if a call below it gains 1: a little
-	// latency, and much more while calls go unanswered.
-	queuePrice  = 0.09
-	missedPrice = 0.6
-
-	trialEvery = 10   // turnovers of a full gate
-	trialStep  = 1.35 // lasts for one of them
-
-	overreach = 6 // the ceilings that reach allows
-	overbid   = 3 // the targets that utmost adds
-
-	shortMemory = 3 // rounds
+	swing = 0.12 // of the target, up and down, while the gate is full
 )
 
 // A round sums up calls that started at about the same time. Times are in seconds.
 type round struct {
 	calls, answered float64
 	time, squares   float64 // of their running times
-	missedTime      float64 // the part of time that unanswered calls took
-	hungTime        float64 // for which other calls held a slot, until they counted as hung
 	found, seen     float64 // sums of the level that each call found, and saw on average
+	hungTime        float64 // for which other calls held a slot, until they counted as hung
 	full            bool    // a call took the last slot
 }
 
-func (r *round) add(s round) {
-	r.calls, r.answered = r.calls+s.calls, r.answered+s.answered
-	r.time, r.squares = r.time+s.time, r.squares+s.squares
-	r.missedTime, r.hungTime = r.missedTime+s.missedTime, r.hungTime+s.hungTime
-	r.found, r.seen = r.found+s.found, r.seen+s.seen
-	r.full = r.full || s.full
-}
-
-func (r round) level() float64  { return max(r.found, r.seen) / r.calls }
 func (r round) missed() float64 { return 1 - r.answered/r.calls }
 
 // turnover returns for how much of one latency the round lasted. A few calls at a
 // low level say little, so they count for less.
-func (r round) turnover() float64 { return min(r.calls/max(r.level(), 8), 1) }
+func (r round) turnover() float64 { return min(r.calls/max(r.found/r.calls, 12), 1) }
 
 // A limiter is all that is known about a gate's bottleneck.
 type limiter struct {
@@ -70,7 +47,7 @@ type limiter struct {
 	belief          belief
 	missed          float64 // the recent share of unanswered calls
 	hungShare       float64 // the recent hungTime, for each second of other calls
-	sinceTrial      float64 // in turnovers
+	fullFor         float64 // in turnovers
 }
 
 // The values of Stats.LimitReason, for a measured limit.
@@ -79,7 +56,6 @@ const (
 	noBottleneck = "no bottleneck found"
 	atBottleneck = "more calls would only queue"
 	thrashes     = "more calls would lower the throughput"
-	trying       = "trying a higher limit"
 	noAnswers    = "no call is answered"
 )
 
@@ -87,78 +63,57 @@ func newLimiter() limiter {
 	return limiter{limit: initialLimit, reason: unmeasured, target: math.Inf(1), ceiling: initialLimit}
 }
 
-// next returns the limiter after a round.
-func (l limiter) next(r round) limiter {
+// learn sets the limit and its reason after a round.
+func (l *limiter) learn(r round) {
 	if r.answered == 0 {
 		// The service has collapsed, or it hangs. Fewer calls cure the first, and
 		// lose nothing in the second. Neither says where the knee is.
-		l.ceiling = min(l.ceiling, r.level()/cut)
-		return l.because(noAnswers)
+		l.ceiling = min(l.ceiling, max(r.found, r.seen)/r.calls/2)
+		l.because(noAnswers)
+		return
 	}
-	wanted := room*r.found/r.calls + slack
+	wanted := room*r.found/r.calls + 1
 	l.ceiling = max(wanted, l.ceiling+(wanted-l.ceiling)*sinking)
 
-	l.belief = l.belief.after(r)
-	l.missed += (r.missed() - l.missed) / min(l.belief.rounds, shortMemory)
-	l.hungShare += (min(r.hungTime/r.time, 6) - l.hungShare) / shortMemory
-
-	knee, safe := l.belief.knee(queuePrice+missedPrice*l.missed*l.missed), l.belief.queueIsSafe()
-	l.target = knee * (1 + margin*safe) * (1 + l.hungShare)      // calls that will hang need slots too
-	l.target = max(l.target, r.found/r.calls*(1-r.missed())/cut) // each step down is measured
-
-	// At one level, a low knee looks the same as slow work. Only another tells.
-	if l.sinceTrial >= trialEvery {
-		l.sinceTrial = 0
-	}
+	l.belief.learn(r)
+	l.missed += (r.missed() - l.missed) / min(l.belief.rounds, 4)
+	l.hungShare += (min(r.hungTime/r.time, 6) - l.hungShare) / 2.5
 	if r.full {
-		l.sinceTrial += r.turnover()
+		l.fullFor += r.turnover()
 	}
+
+	// A queue at the bottleneck costs little, until calls miss their deadlines in it.
+	l.target = l.belief.best(0.065+0.85*l.missed, 0.9/(1+20*l.missed))
+	l.target *= 1 + 0.7*l.hungShare                     // calls that will hang need slots too
+	l.target *= 1 + swing*math.Sin(l.fullFor*math.Pi/2) // at one level, a low knee looks like slow work
 	switch {
 	case l.target >= l.ceiling:
-		return l.because(noBottleneck)
-	case l.sinceTrial > trialEvery-1:
-		l.target = max(l.target*trialStep, l.target+1)
-		return l.because(trying)
-	case safe == 0:
-		return l.because(thrashes)
+		l.because(noBottleneck)
+	case l.belief.thrash > 0.5:
+		l.because(thrashes)
+	default:
+		l.because(atBottleneck)
 	}
-	return l.because(atBottleneck)
 }
 
-func (l limiter) because(reason string) limiter {
+func (l *limiter) because(reason string) {
 	l.limit, l.reason = max(int(min(l.target, l.ceiling)+0.5), 1), reason
-	return l
 }
 
-// withRoomFor returns the limiter after a call at some level has ended in a way
-// that says nothing about the knee, but shows that calls do end.
-func (l limiter) withRoomFor(level int) limiter {
-	l.ceiling = max(l.ceiling, room*float64(level))
+// makeRoom raises the ceiling, after a call at some level has ended quickly.
+func (l *limiter) makeRoom(level int) {
+	l.ceiling = max(l.ceiling, quickRoom*float64(level))
 	if l.reason == noAnswers {
 		l.reason = noBottleneck
 	}
-	return l.because(l.reason)
+	l.because(l.reason)
 }
 
-func (l *limiter) hasBottleneck() bool {
-	return l.reason == atBottleneck || l.reason == thrashes || l.reason == trying
-}
-
-// reach returns the level up to which nothing but the ceiling speaks against more
-// calls, or 0.
-func (l *limiter) reach() int {
-	if l.reason != unmeasured && l.reason != noBottleneck {
-		return 0
-	}
-	return int(min(l.target, overreach*l.ceiling))
-}
+func (l *limiter) hasBottleneck() bool { return l.reason == atBottleneck || l.reason == thrashes }
 
 // utmost returns the limit for calls that must win a bottleneck from other gates.
 // They do so with a longer queue there, as long as that does no harm.
 func (l *limiter) utmost() int {
-	if !l.hasBottleneck() {
-		return l.limit
-	}
-	extra := overbid * max(l.belief.queueIsSafe(), 0.3) * max(1-4*l.missed, 0)
+	extra := 4 * max(1-2*l.belief.thrash, 0.3) * max(1-4*l.missed, 0)
 	return max(l.limit, int(min(l.target*(1+extra), l.ceiling)))
 }

@@ -15,13 +15,14 @@ func (m model) round(level float64) round {
 	return round{calls: n, answered: n, time: n * cost, squares: n * cost * cost, found: n * level, seen: n * level}
 }
 
-// drive gives l rounds in which up to demand calls want to run. It returns the
-// limiter after the last one that was no trial.
+// drive returns l after rounds in which up to demand calls want to run.
 func (m model) drive(l limiter, demand, rounds int) limiter {
-	for i := 0; i < rounds || l.reason == trying; i++ {
+	for range rounds {
 		r := m.round(float64(min(l.limit, demand)))
-		r.full = demand >= l.limit
-		l = l.next(r)
+		if r.full = demand >= l.limit; r.time/r.calls < quick*math.Exp(l.belief.overall.mean) {
+			l.makeRoom(min(l.limit, demand)) // as the meter does
+		}
+		l.learn(r)
 	}
 	return l
 }
@@ -68,8 +69,8 @@ func TestLimiterSurvivesAnyRounds(t *testing.T) {
 	for range 3000 {
 		r := model{1, math.Pow(10, 11*random.Float64()-6), 0}.round(math.Pow(10, 5*random.Float64()))
 		r.answered = math.Round(r.calls * float64(random.IntN(5)) / 4)
-		r.missedTime, r.hungTime = r.time*r.missed(), r.time*random.ExpFloat64()
-		if l = l.next(r); l.limit < 1 || l.limit > 1e6 || math.IsNaN(l.belief.thrash+l.belief.overall.mean) {
+		r.hungTime, r.full = r.time*random.ExpFloat64(), random.IntN(2) == 0
+		if l.learn(r); l.limit < 1 || l.limit > 1e6 || math.IsNaN(l.belief.thrash+l.belief.overall.mean) {
 			t.Fatalf("limit = %d and base = %v after %+v", l.limit, l.belief.overall, r)
 		}
 	}

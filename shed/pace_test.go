@@ -67,7 +67,7 @@ func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
 		timeout      time.Duration
 		perSecond    float64
 	}{
-		{"one client", 1, 0, time.Minute, 500},
+		{"one client, which is no burden", 1, 0, time.Minute, 1000},
 		{"many clients", 300, 0, time.Minute, 500},
 		{"more clients join", 5, 10, time.Minute, 500},
 		{"a short timeout", 300, 0, 400 * ms, 1500},

@@ -30,8 +30,9 @@ type queue struct {
 	len    int
 	places int // len, and more for large bodies
 
-	latency    time.Duration // a moving average of the answers
-	lastAnswer time.Duration
+	latency         time.Duration // a moving average of the answers
+	level, bestRate float64       // the like of the level that they found, and the best ratio of the two
+	lastAnswer      time.Duration
 
 	// The calls that went unanswered since then: when the first and the last of them
 	// ended, and the most time that one had.
@@ -116,6 +117,8 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 	case answered:
 		q.latency = cmp.Or(q.latency, c.latency(now))
 		q.latency += (c.latency(now) - q.latency) / 16
+		q.level += (float64(c.began.level) - q.level) / 16
+		q.bestRate = max(0.9999*q.bestRate, q.level/float64(max(q.latency, 1)))
 		if q.lastMiss > 0 && now-q.lastAnswer > c.budget/2 {
 			c.flow.lane.standing = false // it was a hang, and not an overload
 		}
@@ -132,7 +135,7 @@ func (q *queue) ended(c *call, o outcome, now time.Duration) {
 
 // patience returns how long c may wait, and still have time to run.
 func (q *queue) patience(c *call) time.Duration {
-	return c.budget - min(max(q.latency, c.budget/50), c.budget*3/4)
+	return c.budget - min(max(q.latency*5/4, c.budget/50), c.budget*9/10)
 }
 
 func (l *lane) stand(now time.Duration) {
@@ -141,31 +144,27 @@ func (l *lane) stand(now time.Duration) {
 	}
 }
 
-// grew notes that the lane of w, its next to be refused, has one more waiter. A
-// burst is at its longest early, so a lane that still grows this late is overloaded.
-func (q *queue) grew(w *waiter, now time.Duration) {
-	l := w.flow.lane
-	if l.len > l.peak && now-w.arrived > w.budget*2/5 && now-q.lastAnswer < 4*q.latency {
-		l.stand(now)
-	}
-	l.peak = max(l.peak, l.len)
-}
-
 // isExcess reports whether w, the next of its lane to be refused, will never get a
 // turn at a limit that is the bottleneck's.
 func (q *queue) isExcess(w *waiter, limit int, now time.Duration) bool {
 	l, turns := w.flow.lane, float64(limit)*float64(w.budget)/float64(q.latency)
-	depth := 3 * turns // generous, since the limit may yet rise
-	if l.standing && now-l.since > 2*w.budget {
+	depth := max(turns, q.bestRate*float64(w.budget)) // a service that has slowed down may recover
+
+	// A burst is at its longest early. A lane that grows later, and is nearly full, is overloaded.
+	if l.len > l.peak && now-w.arrived > w.budget/10 && float64(l.len) > 0.8*depth+minDepth {
+		l.stand(now)
+	}
+	l.peak = max(l.peak, l.len)
+	if now-l.since > 2*w.budget {
 		depth = min(turns/8, float64(max(deepEnough, limit))) // the overload lasts
 	}
-	return float64(l.len) > depth+minDepth
+	return l.standing && float64(l.len) > depth+minDepth
 }
 
 // isStalled reports whether only unanswered calls have ended, for longer than c
 // could wait.
 func (q *queue) isStalled(c *call) bool {
-	return q.lastMiss-q.firstMiss > c.budget+c.budget/2 && c.arrived-q.lastMiss < 2*c.budget && !q.mayOutlast(c)
+	return q.lastMiss-q.firstMiss > c.budget*3/2 && c.arrived-q.lastMiss < 2*c.budget && !q.mayOutlast(c)
 }
 
 // mayOutlast reports whether only unanswered calls have ended, and c has clearly
@@ -220,7 +219,7 @@ func (q *queue) pop() *waiter {
 	l.ticket++
 	f.ticket = l.ticket
 	heap.Fix(&l.turns, 0)
-	if last := f.waiters.Back(); l.standing || last.Value.(*waiter).rank > f.waiters.Front().Value.(*waiter).rank {
+	if last := f.waiters.Back(); l.standing || q.lastMiss > 0 || last.Value.(*waiter).rank > f.waiters.Front().Value.(*waiter).rank {
 		return q.remove(last)
 	}
 	return q.remove(f.waiters.Front())

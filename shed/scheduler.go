@@ -22,7 +22,7 @@ func (g *Gate) yield(ctx context.Context, c *call) error {
 	admitted := g.admitted
 	g.mu.Unlock()
 	runtime.Gosched()
-	now, err := g.clock.now(), ctx.Err()
+	now, err := g.now(), ctx.Err()
 	g.mu.Lock()
 	if g.admitted == admitted && g.queue.len == 0 { // only other work ran, which may have a tenth of the time
 		g.nextYield = now + 9*(now-c.started)

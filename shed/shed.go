@@ -41,7 +41,6 @@ type Gate struct {
 	Refuse func(http.ResponseWriter, *http.Request, error)
 
 	once    sync.Once
-	clock   clock
 	invalid error
 
 	mu       sync.Mutex
@@ -51,7 +50,9 @@ type Gate struct {
 	queue    queue
 	measured *meter // nil if Limit is set
 
-	nextYield time.Duration // see Gate.yield
+	epoch       time.Time // see Gate.now; it changes only while no call runs
+	lastArrival time.Duration
+	nextYield   time.Duration // see Gate.yield
 }
 
 // Do waits for a slot, runs op on the calling goroutine, and returns op's
@@ -79,7 +80,7 @@ func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
 }
 
 func (g *Gate) init() {
-	g.clock.start()
+	g.epoch = time.Now()
 	g.refusals.init(g.Name)
 	switch {
 	case g.Limit < 0:
@@ -91,24 +92,6 @@ func (g *Gate) init() {
 	case g.Limit == 0:
 		g.measured = newMeter()
 	}
-}
-
-// arrivalTime returns the time. If that has gone back, the gate first forgets
-// what it has measured, so that tests in fake time can share it.
-func (g *Gate) arrivalTime() time.Duration {
-	if now, wentBack := g.clock.read(); !wentBack {
-		return now
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if _, wentBack := g.clock.read(); wentBack && g.running == 0 {
-		g.clock.start()
-		g.queue, g.nextYield, g.refusals.nextLog, g.refusals.pacer = queue{}, 0, 0, pacer{}
-		if g.measured != nil {
-			*g.measured = *newMeter()
-		}
-	}
-	return g.clock.now()
 }
 
 func (g *Gate) limit() int {
@@ -127,27 +110,25 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c.arrived = g.arrivalTime()
-	if deadline, ok := ctx.Deadline(); ok {
-		c.hasDeadline = true
-		if c.budget = g.clock.until(deadline, c.arrived); c.budget <= 0 {
+	deadline, ok := ctx.Deadline()
+	c.class, c.hasDeadline = classOf(ctx), ok
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if c.arrived = g.arrivalTime(); c.hasDeadline {
+		if c.budget = g.until(deadline, c.arrived); c.budget <= 0 {
 			return context.DeadlineExceeded
 		}
 	}
-
-	c.class = classOf(ctx)
-
-	g.mu.Lock()
 	w, err := g.arrive(c)
 	if w != nil {
 		err = g.wait(ctx, w)
 		*c = w.call
 	}
-	if err == nil {
-		err = g.yield(ctx, c)
+	if err != nil {
+		return err
 	}
-	g.mu.Unlock()
-	return err
+	return g.yield(ctx, c)
 }
 
 // arrive admits c, refuses it, or returns its waiter. The caller holds g.mu.
@@ -194,7 +175,7 @@ func (g *Gate) take(c *call, now time.Duration) {
 
 // leave learns from how c ended, and gives its slot back.
 func (g *Gate) leave(ctx context.Context, c *call, r result) {
-	now := g.clock.now()
+	now := g.now()
 	reason := ending.None
 	if ctx.Err() != nil || c.hasDeadline && now-c.arrived >= c.budget { // Of would read the clock again
 		reason = ending.Of(ctx)
@@ -202,7 +183,6 @@ func (g *Gate) leave(ctx context.Context, c *call, r result) {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.clock.remember(now)
 	g.finish(c, c.outcome(now, g.queue.latency, reason, r), now)
 }
 

@@ -19,13 +19,10 @@ func (g *Gate) enqueue(c *call) *waiter {
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
 		g.evict(q.lowest().victim(c.flow), queueFull, c.arrived)
 	}
-	if l := c.flow.lane; l.len > 0 {
-		q.grew(l.victim(c.flow), c.arrived)
-	}
-	if g.MaxWait > 0 || g.measured != nil && !g.measured.hasBottleneck() {
+	if g.measured != nil && !g.measured.hasBottleneck() {
 		return w
 	}
-	for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived); {
+	for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
 		g.evict(l.victim(c.flow), standingQueue, c.arrived)
 	}
 	return w
@@ -37,8 +34,8 @@ func (g *Gate) promote(w *waiter, now time.Duration) {
 }
 
 func (g *Gate) evict(w *waiter, why reason, now time.Duration) {
-	g.giveUp(w, now)
 	w.refusal = g.refusals.add(why, now)
+	g.giveUp(w, now)
 	close(w.decided)
 }
 
@@ -63,20 +60,20 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
 	// to rise for a part of its time, since slow work needs the rest. A large body
 	// must not pass it, or a hang would fill the memory.
-	grace, most := patience/8, m.reach()
+	grace, most := patience/12, 0
 	switch {
-	case m.reason == unmeasured && m.answers == 0:
-		grace, most = patience/50, maxUnanswered
+	case m.reason == unmeasured && m.slowest == 0:
+		grace, most = patience/150, maxUnanswered
+	case m.reason == unmeasured || m.reason == noBottleneck:
+		most = int(min(m.target, 2*m.ceiling))
 	case m.reason == noAnswers && g.queue.mayOutlast(&w.call):
 		grace, most = 0, initialLimit
 	}
-	switch {
-	case waited < grace:
+	if waited < grace {
 		return grace - waited
-	case m.level*w.places() < most:
+	}
+	if m.level*w.places() < most {
 		g.promote(g.queue.remove(w.element), now)
-	case most > 0:
-		return min(max(waited, minWait), patience-waited)
 	}
 	return patience - waited
 }
@@ -86,7 +83,7 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 func (g *Gate) wait(ctx context.Context, w *waiter) error {
 	timer := time.NewTimer(maxBudget)
 	defer timer.Stop()
-	for now := w.arrived; w.element != nil; now = g.clock.now() {
+	for now := w.arrived; w.element != nil; now = g.now() {
 		if err := ctx.Err(); err != nil {
 			g.giveUp(w, now)
 			return err
@@ -101,7 +98,7 @@ func (g *Gate) wait(ctx context.Context, w *waiter) error {
 		g.mu.Lock()
 	}
 	if err := ctx.Err(); err != nil && w.refusal == nil { // admitted just as ctx ended
-		g.finish(&w.call, tooLate, g.clock.now())
+		g.finish(&w.call, tooLate, g.now())
 		return err
 	}
 	return w.refusal

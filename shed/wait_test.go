@@ -27,8 +27,8 @@ func TestHowLongACallWaits(t *testing.T) {
 		want    error
 	}{
 		{"nearly until its deadline", 0, 0, job{timeout: 5 * sec}, 4900 * ms, shed.ErrOverloaded},
-		{"while it has time to run", 0, sec, job{timeout: 5 * sec}, 4 * sec, shed.ErrOverloaded},
-		{"a quarter of its time, if the work takes longer", 0, 9 * sec, job{timeout: 4 * sec}, sec, shed.ErrOverloaded},
+		{"while it has time to run", 0, sec, job{timeout: 5 * sec}, 3750 * ms, shed.ErrOverloaded},
+		{"a tenth of its time, if the work takes longer", 0, 9 * sec, job{timeout: 4 * sec}, 400 * ms, shed.ErrOverloaded},
 		{"no deadline", 0, 0, job{timeout: forever}, 9800 * ms, shed.ErrOverloaded},
 		{"no deadline, and slow work", 0, sec, job{timeout: forever}, 98 * sec, shed.ErrOverloaded},
 		{"MaxWait", 15 * sec, 0, job{timeout: forever}, 15 * sec, shed.ErrOverloaded},
