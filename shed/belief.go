@@ -16,9 +16,9 @@ const (
 	thrashing = 1.8 // the power of a service that thrashes
 
 	// Before any round: the odds of thrashing, and how much likelier small knees are.
-	thrashOdds, kneeTilt = 0.4, 0.37
-	// The chances that the service changes within a turnover.
-	baseChanges, kneeChanges = 0.06, 0.0002
+	thrashOdds, kneeTilt = 0.4, 0.33
+	// Within a turnover: the chances of a sudden change, and the variance of a gradual one.
+	baseChanges, kneeChanges, drift = 0.05, 0.0003, 0.004
 
 	modelError   = 0.015 // the relative variance of a round's cost, however long it is
 	spreadMemory = 16    // rounds
@@ -73,6 +73,7 @@ func (b *belief) learn(r round) {
 		if g := b.guesses[i]; b.rounds == 0 {
 			now.add(assumed.odds*plausible, implied)
 		} else {
+			g.base.variance += drift * turnover
 			before.add(g.weight, g.base)
 			before.add(assumed.odds*kneeChanges*turnover, b.overall)
 			fit, base := before.estimate().meet(implied)

@@ -85,13 +85,13 @@ type pacer struct {
 	since, pause time.Duration   // the start of the count, and the pause before it
 }
 
-// pace returns when the refusal of r is due, or half of its time is gone.
+// pace returns when the refusal of r is due, or its time is nearly gone.
 func (g *Gate) pace(r *http.Request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	hold := g.refusals.pacer.hold(r.RemoteAddr, g.running+g.queue.len, g.now())
 	if deadline, ok := r.Context().Deadline(); ok {
-		hold = min(hold, time.Until(deadline)/2)
+		hold = min(hold, time.Until(deadline)*7/8)
 	}
 	if hold > 0 {
 		g.refusals.pacer.held++

@@ -16,9 +16,8 @@ import "math"
 const (
 	initialLimit = 64
 
-	// The ceiling, as a multiple of the level of a round, and of a call that met no queue.
-	room, quickRoom = 1.2, 2.5
-	sinking         = 0.3 // the part of its excess that the ceiling loses in a round
+	room, roomAtOnce = 1.2, 2.4 // the ceiling's multiples: of the level of a round, and see makeRoom
+	sinking          = 0.22     // the part of its excess that the ceiling loses in a round
 
 	swing = 0.12 // of the target, up and down, while the gate is full
 )
@@ -83,8 +82,8 @@ func (l *limiter) learn(r round) {
 	}
 
 	// A queue at the bottleneck costs little, until calls miss their deadlines in it.
-	l.target = l.belief.best(0.065+0.85*l.missed, 0.9/(1+20*l.missed))
-	l.target *= 1 + 0.7*l.hungShare                     // calls that will hang need slots too
+	l.target = l.belief.best(0.06+l.missed, 1/(1+20*l.missed))
+	l.target *= 1 + 0.9*l.hungShare                     // calls that will hang need slots too
 	l.target *= 1 + swing*math.Sin(l.fullFor*math.Pi/2) // at one level, a low knee looks like slow work
 	switch {
 	case l.target >= l.ceiling:
@@ -100,9 +99,11 @@ func (l *limiter) because(reason string) {
 	l.limit, l.reason = max(int(min(l.target, l.ceiling)+0.5), 1), reason
 }
 
-// makeRoom raises the ceiling, after a call at some level has ended quickly.
-func (l *limiter) makeRoom(level int) {
-	l.ceiling = max(l.ceiling, quickRoom*float64(level))
+// makeRoom raises the ceiling without waiting for a round, given how many calls ended
+// while one ran. It counts only those that the base cost explains: the rest were in a queue.
+func (l *limiter) makeRoom(ended int, latency float64) {
+	atWork := float64(ended) * min(1.3*math.Exp(l.belief.overall.mean)/latency, 1)
+	l.ceiling = max(l.ceiling, roomAtOnce*atWork)
 	if l.reason == noAnswers {
 		l.reason = noBottleneck
 	}

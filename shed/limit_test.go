@@ -19,9 +19,8 @@ func (m model) round(level float64) round {
 func (m model) drive(l limiter, demand, rounds int) limiter {
 	for range rounds {
 		r := m.round(float64(min(l.limit, demand)))
-		if r.full = demand >= l.limit; r.time/r.calls < quick*math.Exp(l.belief.overall.mean) {
-			l.makeRoom(min(l.limit, demand)) // as the meter does
-		}
+		r.full = demand >= l.limit
+		l.makeRoom(min(l.limit, demand), r.time/r.calls)
 		l.learn(r)
 	}
 	return l

@@ -1,7 +1,6 @@
 package shed
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -11,7 +10,6 @@ const (
 	// take less than worthYielding.
 	minRoundTime, quickRoundTime = 2 * time.Millisecond, 50 * time.Millisecond
 
-	quick      = 1.2 // the most, in base costs, that a call takes if it met no queue
 	minHungAge = 5 * time.Millisecond
 	maxHung    = 10_000 // bounds the memory of calls that never end
 )
@@ -33,6 +31,7 @@ type meter struct {
 	share         float64       // the integral of 1 / (level + hung), in seconds
 	updated       time.Duration // when share was
 
+	ends            int           // answers and failures
 	slowest, passed time.Duration // of the recent answers: the longest, and the most overtaken
 	newest          time.Duration // the latest start of a call that has been answered
 	lastAnswer      time.Duration // or when the gate was last empty
@@ -48,9 +47,9 @@ type entry struct {
 
 // A reading is the state of a meter when a call began.
 type reading struct {
-	number, level int
-	share         float64
-	at            time.Duration
+	number, level, ends int
+	share               float64
+	at                  time.Duration
 }
 
 func newMeter() *meter { return &meter{limiter: newLimiter()} }
@@ -64,7 +63,7 @@ func (m *meter) begin(now time.Duration) reading {
 	if m.lastStart = now; m.level == 1 {
 		m.lastAnswer = now
 	}
-	return reading{m.dropped + len(m.calls) - 1, m.level, m.share, now}
+	return reading{m.dropped + len(m.calls) - 1, m.level, m.ends, m.share, now}
 }
 
 // end notes a call that gives its slot back.
@@ -90,9 +89,8 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 		faded := func(d time.Duration) time.Duration { return d - min(d/40, max(now-m.lastAnswer, 0)/3) }
 		m.slowest, m.passed = max(faded(m.slowest), latency, 1), max(faded(m.passed), m.newest-began.at)
 		m.lastAnswer, m.newest, overtaken = now, max(m.newest, began.at), began.at-m.hungAge()
-		if o == failed || m.reason == noAnswers || latency.Seconds() < quick*math.Exp(m.belief.overall.mean) {
-			m.makeRoom(began.level)
-		}
+		m.ends++
+		m.makeRoom(m.ends-began.ends, latency.Seconds())
 	}
 	for ; m.next < len(m.calls) && (!m.calls[m.next].running || m.calls[m.next].started < overtaken); m.next++ {
 		m.count(&m.calls[m.next], now)
@@ -120,7 +118,7 @@ func (m *meter) count(e *entry, now time.Duration) {
 		return
 	}
 	// It takes more calls to show that all miss, above all where many do anyway.
-	if r.answered > 0 && r.calls >= e.found/3 || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
+	if r.answered > 0 && r.calls >= e.found/2.5 || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
 		m.learn(*r)
 		m.round, m.lastRound = round{}, now
 	}
@@ -137,7 +135,7 @@ func (m *meter) hungAge() time.Duration {
 	if m.slowest == 0 {
 		return time.Second
 	}
-	return max(m.slowest*2/3+m.passed*4/5, minHungAge)
+	return max(m.slowest*3/5+m.passed*4/5, minHungAge)
 }
 
 // wantsProbe reports whether nothing has moved for so long that one more call

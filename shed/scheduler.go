@@ -25,7 +25,7 @@ func (g *Gate) yield(ctx context.Context, c *call) error {
 	now, err := g.now(), ctx.Err()
 	g.mu.Lock()
 	if g.admitted == admitted && g.queue.len == 0 { // only other work ran, which may have a tenth of the time
-		g.nextYield = now + 9*(now-c.started)
+		g.nextYield = max(g.nextYield, now-time.Second) + 10*(now-c.started)
 	}
 	if err != nil {
 		g.finish(c, ignored, now)

@@ -60,7 +60,7 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	// A limit with no bottleneck behind it is only a precaution. A call waits for it
 	// to rise for a part of its time, since slow work needs the rest. A large body
 	// must not pass it, or a hang would fill the memory.
-	grace, most := patience/12, 0
+	grace, most := patience/15, 0
 	switch {
 	case m.reason == unmeasured && m.slowest == 0:
 		grace, most = patience/150, maxUnanswered
