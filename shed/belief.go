@@ -8,15 +8,14 @@ import "math"
 //
 // The power is 1 if the other calls only wait for a worker, and more if the service
 // thrashes. One round cannot tell a low knee from a high base, and chance makes
-// any two rounds differ. So a belief keeps a guess for every knee, of both kinds,
+// any two rounds differ. So a belief keeps a guess for every knee, of three kinds,
 // and weighs each by how well it has predicted the rounds (a Bayesian filter).
 
 const (
-	kneeCount = 48  // from 1, each a quarter above the last, up to 100,000
-	thrashing = 1.8 // the power of a service that thrashes
+	kneeCount = 48   // from 1, each a quarter above the last, up to 100,000
+	kneeTilt  = 0.33 // the power of the knee by which its odds fall, as small ones are more common
+	thrashing = 1.8  // the power of a service that thrashes
 
-	// Before any round: the odds of thrashing, and how much likelier small knees are.
-	thrashOdds, kneeTilt = 0.4, 0.33
 	// Within a turnover: the chances of a sudden change, and the variance of a gradual one.
 	baseChanges, kneeChanges, drift = 0.05, 0.0003, 0.004
 
@@ -40,13 +39,20 @@ type guess struct {
 
 type estimate struct{ mean, variance float64 }
 
-// bottlenecks has what each guess assumes, sorted by knee.
-var bottlenecks = func() (all [2 * kneeCount]struct{ knee, power, odds float64 }) {
-	for i, knee := 0, 1.0; i < len(all); i += 2 {
+// A bottleneck is what a guess assumes.
+type bottleneck struct {
+	knee, power, odds float64
+	inOrder           bool // a call waits only for those that it found, and later ones do not slow it
+}
+
+// bottlenecks is sorted by knee.
+var bottlenecks = func() (all [3 * kneeCount]bottleneck) {
+	for i, knee := 0, 1.0; i < len(all); i += 3 {
 		next := max(knee+1, math.Round(1.25*knee))
-		odds := math.Log(next/knee) * math.Pow(knee, -kneeTilt) * kneeTilt / (1 + thrashOdds)
-		all[i].knee, all[i].power, all[i].odds = math.Log(knee), 1, odds
-		all[i+1].knee, all[i+1].power, all[i+1].odds = math.Log(knee), thrashing, odds*thrashOdds
+		odds := math.Log(next/knee) * math.Pow(knee, -kneeTilt) * kneeTilt
+		all[i] = bottleneck{math.Log(knee), 1, odds * 0.45, true}
+		all[i+1] = bottleneck{math.Log(knee), 1, odds * 0.3, false}
+		all[i+2] = bottleneck{math.Log(knee), thrashing, odds * 0.25, false}
 		knee = next
 	}
 	return all
@@ -59,10 +65,9 @@ func (b *belief) learn(r round) {
 
 	var all mixture
 	for i, assumed := range bottlenecks {
-		// A call in a queue waits for those that it found. Thrashing slows it all along.
-		level := found
-		if assumed.power > 1 {
-			level = seen
+		level := seen
+		if assumed.inOrder {
+			level = found
 		}
 		implied := estimate{cost - assumed.power*max(level-assumed.knee, 0), noise}
 		// Work that few callers wait for is less likely than a collapse.

@@ -124,7 +124,7 @@ func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Durat
 		p.conns, p.counted, p.since = nil, 0, now+p.pause
 	}
 	gap := time.Second / time.Duration(refusalsPerCore*runtime.GOMAXPROCS(0))
-	if hold > 0 {
+	if p.next > now {
 		gap *= 4
 	}
 	p.next = now + min(hold+gap, retryAfter)

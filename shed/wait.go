@@ -63,7 +63,7 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	grace, most := patience/15, 0
 	switch {
 	case m.reason == unmeasured && m.slowest == 0:
-		grace, most = patience/150, maxUnanswered
+		grace, most = patience/100, maxUnanswered
 	case m.reason == unmeasured || m.reason == noBottleneck:
 		most = int(min(m.target, 2*m.ceiling))
 	case m.reason == noAnswers && g.queue.mayOutlast(&w.call):
