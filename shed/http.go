@@ -79,7 +79,7 @@ const refusalsPerCore = 2000 // each second, which take about a fifth of the cor
 // requests than that are here at once, it pauses and counts again.
 type pacer struct {
 	next         time.Duration   // when a refusal is due
-	held, peak   int             // the peak is of the calls that ran or waited
+	held, peak   int             // the peak is the most clients that were seen
 	conns        map[string]bool // those that were refused during the count
 	counted      int             // refusals; the count ends at two for each connection
 	since, pause time.Duration   // the start of the count, and the pause before it
@@ -91,7 +91,7 @@ func (g *Gate) pace(r *http.Request) {
 	defer g.mu.Unlock()
 	hold := g.refusals.pacer.hold(r.RemoteAddr, g.running+g.queue.len, g.now())
 	if deadline, ok := r.Context().Deadline(); ok {
-		hold = min(hold, time.Until(deadline)*7/8)
+		hold = min(hold, time.Until(deadline)*3/4-2*g.queue.latency)
 	}
 	if hold > 0 {
 		g.refusals.pacer.held++
@@ -107,7 +107,7 @@ func (g *Gate) pace(r *http.Request) {
 
 func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Duration) {
 	p.peak = max(p.peak, calls)
-	switch due, clients := p.next-now, max(len(p.conns), p.peak); {
+	switch due := p.next - now; {
 	case due < -retryAfter: // the last flood is over
 		*p, hold = pacer{held: p.held, peak: calls}, -retryAfter
 	case due <= 0 || now < p.since:
@@ -117,7 +117,8 @@ func (p *pacer) hold(conn string, calls int, now time.Duration) (hold time.Durat
 			p.conns, p.counted, p.since = map[string]bool{}, 0, now
 		}
 		p.conns[conn], p.counted = true, p.counted+1
-	case p.held+calls <= clients+clients/8:
+		p.peak = max(p.peak, len(p.conns)+calls)
+	case p.held+calls <= p.peak+p.peak/8:
 		hold = due
 	default:
 		p.pause = min(max(4*p.pause, retryAfter), 16*retryAfter)

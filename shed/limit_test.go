@@ -35,22 +35,31 @@ func TestLimiterFindsTheKnee(t *testing.T) {
 			service   model
 			demand    int
 			low, high float64 // in knees of the service
-			reason    string
+			found     bool
 		}{
-			{"a queue", usual, overload, 1, 2, atBottleneck},
-			{"thrashing", model{knee, 0.04, 1.7}, overload, 0.75, 1.3, thrashes},
-			{"slower workers", model{knee, 0.4, 1}, overload, 1, 2.5, atBottleneck},
-			{"half of the workers", model{knee / 2, 0.04, 1}, overload, 0.9, 2, atBottleneck},
-			{"slower work with no bottleneck", model{50 * knee, 0.4, 1}, int(5 * knee), 0.15, 0.5, noBottleneck},
+			{"a queue", usual, overload, 1, 2, true},
+			{"thrashing", model{knee, 0.04, 1.7}, overload, 0.75, 1.3, true},
+			{"slower workers", model{knee, 0.4, 1}, overload, 1, 2.5, true},
+			{"half of the workers", model{knee / 2, 0.04, 1}, overload, 0.9, 2, true},
+			{"slower work with no bottleneck", model{50 * knee, 0.4, 1}, int(5 * knee), 0.15, 0.5, false},
 		}
 		for _, tt := range tests {
 			t.Run(fmt.Sprint(tt.name, " after a knee of ", knee), func(t *testing.T) {
 				l := usual.drive(newLimiter(), int(knee/2), 30)
 				l = tt.service.drive(l, tt.demand, 40)
-				if got := float64(l.limit) / tt.service.knee; got < tt.low || got > tt.high || l.reason != tt.reason {
-					t.Errorf("the limit is %.2f knees (%s), want %v to %v (%s)", got, l.reason, tt.low, tt.high, tt.reason)
+				if got := float64(l.limit) / tt.service.knee; got < tt.low || got > tt.high || l.hasBottleneck() != tt.found {
+					t.Errorf("the limit is %.2f knees (%s), want %v to %v (found: %v)", got, l.reason, tt.low, tt.high, tt.found)
 				}
 			})
+		}
+	}
+}
+
+func TestLimiterTellsThrashingFromAQueue(t *testing.T) {
+	for power, want := range map[float64]string{1: atBottleneck, 1.8: thrashes} {
+		service := model{16, 0.04, power}
+		if l := service.drive(service.drive(newLimiter(), 8, 30), math.MaxInt, 40); l.reason != want {
+			t.Errorf("with a power of %v, the reason is %q, want %q", power, l.reason, want)
 		}
 	}
 }

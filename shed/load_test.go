@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -178,4 +180,49 @@ func TestCallsThatNeverEndDoNotHoldTheGate(t *testing.T) {
 	})
 	got := medium.service().run(t, new(shed.Gate), slices.Concat(stuck, medium.load(0.5, 1, 6)))
 	atLeast(t, "successes", got.between(3*sec, forever).share(job.succeeded), 1)
+}
+
+// A pool gives a free worker to any waiter, as database/sql does with a connection.
+type pool struct {
+	mu         sync.Mutex
+	random     *rand.Rand
+	free       int
+	waiters    []chan struct{}
+	calls, sum int // of the waiters that each call found
+}
+
+func (p *pool) do(work time.Duration) {
+	turn := make(chan struct{})
+	p.change(func() {
+		p.calls, p.sum = p.calls+1, p.sum+len(p.waiters)
+		p.waiters = append(p.waiters, turn)
+	})
+	<-turn
+	time.Sleep(work)
+	p.change(func() { p.free++ })
+}
+
+func (p *pool) change(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if f(); p.free > 0 && len(p.waiters) > 0 {
+		i := p.random.IntN(len(p.waiters))
+		close(p.waiters[i])
+		p.free, p.waiters = p.free-1, slices.Delete(p.waiters, i, i+1)
+	}
+}
+
+func TestAPoolThatServesAtRandomKeepsAShortQueue(t *testing.T) {
+	const runs, workers = 8, 8
+	waiting := 0.0
+	for run := range uint64(runs) {
+		p := &pool{random: rand.New(rand.NewPCG(*seed, run)), free: workers}
+		js := poisson(run, 600, 0, 5*sec, 5*sec).with(func(j *job) {
+			work := about(40*ms)(0, j.size)
+			j.op = func(context.Context) error { p.do(work); return nil }
+		})
+		service{}.run(t, new(shed.Gate), js)
+		waiting += float64(p.sum) / float64(p.calls) / runs
+	}
+	atMost(t, "calls waiting in the pool, for each worker", waiting/workers, 4)
 }

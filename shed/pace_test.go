@@ -70,7 +70,7 @@ func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
 		{"one client, which is no burden", 1, 0, time.Minute, 1000},
 		{"many clients", 300, 0, time.Minute, 500},
 		{"more clients join", 5, 10, time.Minute, 500},
-		{"a short timeout", 300, 0, 400 * ms, 900},
+		{"a short timeout", 300, 0, 400 * ms, 1000},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			runFlood(t, func(t *testing.T, f *flood) {
@@ -89,7 +89,7 @@ func TestRefusalsArePacedForClientsThatComeStraightBack(t *testing.T) {
 				time.Sleep(sec)
 				atMost(t, "refusals in the last second", float64(f.sent.Load()-before), 1.1*tt.perSecond)
 				f.Wait()
-				atMost(t, "the slowest, in timeouts", f.slowest.Seconds()/tt.timeout.Seconds(), 0.9)
+				atMost(t, "the slowest, in timeouts", f.slowest.Seconds()/tt.timeout.Seconds(), 0.75)
 			})
 		})
 	}

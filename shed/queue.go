@@ -75,6 +75,8 @@ type waiter struct {
 	refusal error
 }
 
+func (w *waiter) hasWaited(now time.Duration) bool { return now-w.arrived > w.budget/10 }
+
 func (c *call) places() int { return 1 + int(min(max(c.bodySize, 0), 1<<30)/placeSize) }
 
 // join gives c its flow, and a budget if it has no deadline.
@@ -151,7 +153,7 @@ func (q *queue) isExcess(w *waiter, limit int, now time.Duration) bool {
 	depth := max(turns, q.bestRate*float64(w.budget)) // a service that has slowed down may recover
 
 	// A burst is at its longest early. A lane that grows later, and is nearly full, is overloaded.
-	if l.len > l.peak && now-w.arrived > w.budget/10 && float64(l.len) > 0.8*depth+minDepth {
+	if l.len > l.peak && w.hasWaited(now) && float64(l.len) > 0.8*depth+minDepth {
 		l.stand(now)
 	}
 	l.peak = max(l.peak, l.len)

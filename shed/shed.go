@@ -31,8 +31,8 @@ type Gate struct {
 
 	// MaxQueue is the number of calls that may wait. The default is 4096. To bound
 	// memory, a request counts once more for every 32 KiB of its Content-Length.
-	// A full queue refuses the oldest call of the lowest priority, from the tenant
-	// with the most calls waiting.
+	// A full queue refuses a call of the lowest priority, from the tenant with the
+	// most calls waiting.
 	MaxQueue int
 
 	// Refuse answers a request that [Gate.Wrap] did not admit, given one of the

@@ -16,14 +16,20 @@ const (
 func (g *Gate) enqueue(c *call) *waiter {
 	q := &g.queue
 	w := q.push(c)
+	refuse := func(oldest *waiter, why reason) {
+		// In a flood, a call that never waits is far cheaper to refuse.
+		if w.element != nil && oldest.flow == w.flow && oldest.rank == w.rank && !oldest.hasWaited(w.arrived) {
+			oldest = w
+		}
+		g.evict(oldest, why, w.arrived)
+	}
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
-		g.evict(q.lowest().victim(c.flow), queueFull, c.arrived)
+		refuse(q.lowest().victim(c.flow), queueFull)
 	}
-	if g.measured != nil && !g.measured.hasBottleneck() {
-		return w
-	}
-	for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
-		g.evict(l.victim(c.flow), standingQueue, c.arrived)
+	if g.measured == nil || g.measured.hasBottleneck() {
+		for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
+			refuse(l.victim(c.flow), standingQueue)
+		}
 	}
 	return w
 }

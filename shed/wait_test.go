@@ -117,12 +117,16 @@ func TestOrderOfTheQueue(t *testing.T) {
 }
 
 func TestFullQueueRefusesTheLeastDeserving(t *testing.T) {
-	tests := []struct{ name, calls, want string }{
-		{"the oldest", "1, 2, 3, 4", "1"},
-		{"the lowest priority", "1, low, 2, high", "low"},
-		{"a newcomer of a lower priority", "1, 2, 3, low", "low"},
-		{"the tenant with the most waiting", "b, a 1, a 2, c", "a 1"},
-		{"a request that has not begun", "begun, 1, 2, 3", "1"},
+	tests := []struct {
+		name, calls, want string
+		apart             time.Duration
+	}{
+		{"the oldest", "1, 2, 3, 4", "1", sec},
+		{"the newest, if none has waited long", "1, 2, 3, 4", "4", ms},
+		{"the lowest priority", "1, low, 2, high", "low", ms},
+		{"a newcomer of a lower priority", "1, 2, 3, low", "low", sec},
+		{"the tenant with the most waiting", "b, a 1, a 2, c", "a 1", ms},
+		{"a request that has not begun", "1, 2, 3, begun", "1", ms},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -136,7 +140,7 @@ func TestFullQueueRefusesTheLeastDeserving(t *testing.T) {
 							refused <- name
 						}
 					}()
-					synctest.Wait()
+					time.Sleep(tt.apart)
 				}
 				if got := <-refused; got != tt.want {
 					t.Errorf("refused %s, want %s", got, tt.want)
