@@ -23,11 +23,8 @@
 // A free slot goes to the highest [Priority], then to the tenant with the fewest
 // calls running ([WithTenant]), then to the request with the most calls served
 // ([MarkServed]). [Middleware] and [Transport] carry all three across services.
-//
-// Among equals the oldest call goes first, so that a burst loses nobody. In an
-// overload the newest goes first, so that admitted calls still have time. When the
-// overload lasts, or nothing is answered, refusals become quick. [Refusals] lists
-// their reasons.
+// Among equals the oldest goes first, but in an overload the newest. When the
+// overload lasts, or nothing is answered, refusals become quick.
 //
 // # The measured limit
 //

@@ -16,7 +16,7 @@ import "math"
 const (
 	initialLimit = 64
 
-	room, roomAtOnce = 1.2, 2.4 // the ceiling's multiples: of the level of a round, and see makeRoom
+	room, roomAtOnce = 1.2, 3.0 // the ceiling's multiples: of the level of a round, and see makeRoom
 	sinking          = 0.22     // the part of its excess that the ceiling loses in a round
 
 	swing = 0.12 // of the target, up and down, while the gate is full
@@ -116,5 +116,5 @@ func (l *limiter) hasBottleneck() bool { return l.reason == atBottleneck || l.re
 // They do so with a longer queue there, as long as that does no harm.
 func (l *limiter) utmost() int {
 	extra := 4 * max(1-2*l.belief.thrash, 0.3) * max(1-4*l.missed, 0)
-	return max(l.limit, int(min(l.target*(1+extra), l.ceiling)))
+	return max(l.limit, int(min(l.target*(1+extra), 3*l.ceiling)))
 }

@@ -218,7 +218,7 @@ func TestAPoolThatServesAtRandomKeepsAShortQueue(t *testing.T) {
 	for run := range uint64(runs) {
 		p := &pool{random: rand.New(rand.NewPCG(*seed, run)), free: workers}
 		js := poisson(run, 600, 0, 5*sec, 5*sec).with(func(j *job) {
-			work := about(40*ms)(0, j.size)
+			work := about(40*ms).except(0, 100*ms, about(200*ms))(j.at, j.size) // connections open at first
 			j.op = func(context.Context) error { p.do(work); return nil }
 		})
 		service{}.run(t, new(shed.Gate), js)

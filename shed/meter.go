@@ -31,7 +31,6 @@ type meter struct {
 	share         float64       // the integral of 1 / (level + hung), in seconds
 	updated       time.Duration // when share was
 
-	ends            int           // answers and failures
 	slowest, passed time.Duration // of the recent answers: the longest, and the most overtaken
 	newest          time.Duration // the latest start of a call that has been answered
 	lastAnswer      time.Duration // or when the gate was last empty
@@ -47,12 +46,15 @@ type entry struct {
 
 // A reading is the state of a meter when a call began.
 type reading struct {
-	number, level, ends int
+	number, level, gone int
 	share               float64
 	at                  time.Duration
 }
 
 func newMeter() *meter { return &meter{limiter: newLimiter()} }
+
+// gone returns how many calls have ended or hung.
+func (m *meter) gone() int { return m.dropped + len(m.calls) - m.level }
 
 // begin notes a call that takes a slot.
 func (m *meter) begin(now time.Duration) reading {
@@ -63,7 +65,7 @@ func (m *meter) begin(now time.Duration) reading {
 	if m.lastStart = now; m.level == 1 {
 		m.lastAnswer = now
 	}
-	return reading{m.dropped + len(m.calls) - 1, m.level, m.ends, m.share, now}
+	return reading{m.dropped + len(m.calls) - 1, m.level, m.gone(), m.share, now}
 }
 
 // end notes a call that gives its slot back.
@@ -87,10 +89,11 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 	if o == answered || o == failed {
 		// These fade with both answers and time, so that many quick calls cannot erase them.
 		faded := func(d time.Duration) time.Duration { return d - min(d/40, max(now-m.lastAnswer, 0)/3) }
-		m.slowest, m.passed = max(faded(m.slowest), latency, 1), max(faded(m.passed), m.newest-began.at)
+		if m.slowest = max(faded(m.slowest), latency, 1); o == answered {
+			m.passed = max(faded(m.passed), m.newest-began.at)
+		}
 		m.lastAnswer, m.newest, overtaken = now, max(m.newest, began.at), began.at-m.hungAge()
-		m.ends++
-		m.makeRoom(m.ends-began.ends, latency.Seconds())
+		m.makeRoom(m.gone()-began.gone, latency.Seconds())
 	}
 	for ; m.next < len(m.calls) && (!m.calls[m.next].running || m.calls[m.next].started < overtaken); m.next++ {
 		m.count(&m.calls[m.next], now)
@@ -118,7 +121,7 @@ func (m *meter) count(e *entry, now time.Duration) {
 		return
 	}
 	// It takes more calls to show that all miss, above all where many do anyway.
-	if r.answered > 0 && r.calls >= e.found/2.5 || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
+	if r.answered > 0 && r.calls >= max(e.found*2/5, float64(m.level)/6) || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
 		m.learn(*r)
 		m.round, m.lastRound = round{}, now
 	}
@@ -135,7 +138,8 @@ func (m *meter) hungAge() time.Duration {
 	if m.slowest == 0 {
 		return time.Second
 	}
-	return max(m.slowest*3/5+m.passed*4/5, minHungAge)
+	doubt := 16 * m.slowest / time.Duration(m.gone()) // the slowest of a few may be far from that of all
+	return max(m.slowest*3/5+m.passed*4/5+doubt, minHungAge)
 }
 
 // wantsProbe reports whether nothing has moved for so long that one more call

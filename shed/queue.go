@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"container/list"
+	"slices"
 	"time"
 )
 
@@ -216,7 +217,7 @@ func (q *queue) remove(e *list.Element) *waiter {
 // the highest priority, of the tenant with the fewest calls running, and of the
 // request with the most calls served.
 func (q *queue) pop() *waiter {
-	l := &q.lanes[q.highest()-Low]
+	l := &q.lanes[q.first(High, Normal, Low)-Low]
 	f := l.turns[0]
 	l.ticket++
 	f.ticket = l.ticket
@@ -227,22 +228,9 @@ func (q *queue) pop() *waiter {
 	return q.remove(f.waiters.Front())
 }
 
-// highest returns the highest priority that has waiters, of a queue that is not empty.
-func (q *queue) highest() Priority {
-	p := High
-	for q.lanes[p-Low].len == 0 {
-		p--
-	}
-	return p
-}
-
-// lowest returns the lowest lane that has waiters, of a queue that is not empty.
-func (q *queue) lowest() *lane {
-	p := Low
-	for q.lanes[p-Low].len == 0 {
-		p++
-	}
-	return &q.lanes[p-Low]
+// first returns the first of some priorities that has waiters. One of them must.
+func (q *queue) first(priorities ...Priority) Priority {
+	return priorities[slices.IndexFunc(priorities, func(p Priority) bool { return q.lanes[p-Low].len > 0 })]
 }
 
 // victim returns the oldest waiter of the longest flow. It compares the flow of

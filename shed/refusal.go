@@ -74,12 +74,6 @@ type ledger struct {
 	pacer    pacer
 }
 
-func (l *ledger) init(gate string) {
-	for i, why := range reasons {
-		l.errors[i] = refusal{gate: gate, reason: why}
-	}
-}
-
 // add counts a refusal and returns its error.
 func (l *ledger) add(why reason, now time.Duration) error {
 	l.counts[why]++

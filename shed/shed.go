@@ -81,7 +81,9 @@ func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
 
 func (g *Gate) init() {
 	g.epoch = time.Now()
-	g.refusals.init(g.Name)
+	for i, why := range reasons {
+		g.refusals.errors[i] = refusal{gate: g.Name, reason: why}
+	}
 	switch {
 	case g.Limit < 0:
 		g.invalid = fmt.Errorf("shed: Gate.Limit is %d; use a positive number, or 0 to measure it", g.Limit)
@@ -199,7 +201,7 @@ func (g *Gate) release(c *call, o outcome, now time.Duration) {
 	if g.measured != nil {
 		g.measured.end(c.began, o, c.latency(now), now)
 	}
-	for g.queue.len > 0 && g.hasRoom(g.queue.highest()) {
+	for g.queue.len > 0 && g.hasRoom(g.queue.first(High, Normal, Low)) {
 		g.promote(g.queue.pop(), now)
 	}
 }

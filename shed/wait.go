@@ -24,7 +24,7 @@ func (g *Gate) enqueue(c *call) *waiter {
 		g.evict(oldest, why, w.arrived)
 	}
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
-		refuse(q.lowest().victim(c.flow), queueFull)
+		refuse(q.lanes[q.first(Low, Normal, High)-Low].victim(c.flow), queueFull)
 	}
 	if g.measured == nil || g.measured.hasBottleneck() {
 		for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
@@ -40,8 +40,8 @@ func (g *Gate) promote(w *waiter, now time.Duration) {
 }
 
 func (g *Gate) evict(w *waiter, why reason, now time.Duration) {
-	w.refusal = g.refusals.add(why, now)
 	g.giveUp(w, now)
+	w.refusal = g.refusals.add(why, now)
 	close(w.decided)
 }
 
