@@ -99,11 +99,14 @@ func (l *limiter) because(reason string) {
 	l.limit, l.reason = max(int(min(l.target, l.ceiling)+0.5), 1), reason
 }
 
-// makeRoom raises the ceiling without waiting for a round, given how many calls ended
-// while one ran. It counts only those that the base cost explains: the rest were in a queue.
-func (l *limiter) makeRoom(ended int, latency float64) {
-	atWork := float64(ended) * min(1.3*math.Exp(l.belief.overall.mean)/latency, 1)
-	l.ceiling = max(l.ceiling, roomAtOnce*atWork)
+// makeRoom raises the ceiling without waiting for a round, given how many calls went
+// while one ran. After an answer, those that the base cost cannot explain were in a queue.
+func (l *limiter) makeRoom(gone int, latency float64, o outcome) {
+	if o == failed {
+		l.ceiling = max(l.ceiling, roomAtOnce*float64(gone))
+	} else if l.belief.rounds > 0 {
+		l.ceiling = max(l.ceiling, roomAtOnce*float64(gone)*min(1.3*math.Exp(l.belief.overall.mean)/latency, 1))
+	}
 	if l.reason == noAnswers {
 		l.reason = noBottleneck
 	}

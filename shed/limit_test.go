@@ -20,7 +20,7 @@ func (m model) drive(l limiter, demand, rounds int) limiter {
 	for range rounds {
 		r := m.round(float64(min(l.limit, demand)))
 		r.full = demand >= l.limit
-		l.makeRoom(min(l.limit, demand), r.time/r.calls)
+		l.makeRoom(min(l.limit, demand), r.time/r.calls, answered)
 		l.learn(r)
 	}
 	return l

@@ -93,7 +93,7 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 			m.passed = max(faded(m.passed), m.newest-began.at)
 		}
 		m.lastAnswer, m.newest, overtaken = now, max(m.newest, began.at), began.at-m.hungAge()
-		m.makeRoom(m.gone()-began.gone, latency.Seconds())
+		m.makeRoom(m.gone()-began.gone, latency.Seconds(), o)
 	}
 	for ; m.next < len(m.calls) && (!m.calls[m.next].running || m.calls[m.next].started < overtaken); m.next++ {
 		m.count(&m.calls[m.next], now)
@@ -138,7 +138,7 @@ func (m *meter) hungAge() time.Duration {
 	if m.slowest == 0 {
 		return time.Second
 	}
-	doubt := 16 * m.slowest / time.Duration(m.gone()) // the slowest of a few may be far from that of all
+	doubt := 8 * m.slowest / time.Duration(m.gone()) // the slowest of a few may be far from that of all
 	return max(m.slowest*3/5+m.passed*4/5+doubt, minHungAge)
 }
 
