@@ -80,7 +80,7 @@ func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 		m.level--
 		level := float64(began.level)
 		m.calls[i] = entry{outcome: o, time: max(latency, time.Microsecond).Seconds(), found: level, seen: level}
-		if m.share > began.share { // the harmonic mean, since a call gets on most at low levels
+		if m.share > began.share { // the harmonic mean, since a call makes most of its progress at low levels
 			m.calls[i].seen = (now - began.at).Seconds() / (m.share - began.share)
 		}
 	}
@@ -128,9 +128,8 @@ func (m *meter) count(e *entry, now time.Duration) {
 }
 
 func (m *meter) advance(now time.Duration) {
-	if now > m.updated {
-		m.share, m.updated = m.share+(now-m.updated).Seconds()/float64(max(m.level+m.hung, 1)), now
-	}
+	m.share += max(now-m.updated, 0).Seconds() / float64(max(m.level+m.hung, 1))
+	m.updated = max(m.updated, now)
 }
 
 // hungAge returns by how much a call must be overtaken to count as hung.
@@ -138,7 +137,7 @@ func (m *meter) hungAge() time.Duration {
 	if m.slowest == 0 {
 		return time.Second
 	}
-	doubt := 8 * m.slowest / time.Duration(m.gone()) // the slowest of a few may be far from that of all
+	doubt := 16 * m.slowest / time.Duration(m.gone()) // the slowest of a few may be far from that of all
 	return max(m.slowest*3/5+m.passed*4/5+doubt, minHungAge)
 }
 
