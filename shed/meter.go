@@ -51,8 +51,6 @@ type reading struct {
 	at                  time.Duration
 }
 
-func newMeter() *meter { return &meter{limiter: newLimiter()} }
-
 // gone returns how many calls have ended or hung.
 func (m *meter) gone() int { return m.dropped + len(m.calls) - m.level }
 
@@ -71,9 +69,6 @@ func (m *meter) begin(now time.Duration) reading {
 // end notes a call that gives its slot back.
 func (m *meter) end(began reading, o outcome, latency, now time.Duration) {
 	m.advance(now)
-	if o == unanswered && latency < m.slowest*3/4 {
-		o = ignored // it had less time than answers take, perhaps after another gate's queue
-	}
 	if i := began.number - m.dropped; i < m.next {
 		m.hung--
 	} else {

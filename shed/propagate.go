@@ -102,11 +102,8 @@ func (t *Transport) CloseIdleConnections() {
 //	X-Request-Calls-Served  from 1 to 255
 func Inject(ctx context.Context, set func(name, value string)) {
 	c := classOf(ctx)
-	switch c.priority {
-	case High:
-		set(priorityHeader, "high")
-	case Low:
-		set(priorityHeader, "low")
+	if c.priority != Normal {
+		set(priorityHeader, c.priority.String())
 	}
 	if c.tenant.name != "" {
 		set(tenantHeader, c.tenant.hash())
@@ -130,7 +127,11 @@ func Extract(ctx context.Context, get func(name string) []string, trusted bool) 
 // MarkServed counts a call that ctx's request has had served. An overloaded [Gate]
 // prefers the request with the most, since refusing it would waste them all. The
 // count needs a context from [Middleware] or [Extract].
-func MarkServed(ctx context.Context) { classOf(ctx).markServed() }
+func MarkServed(ctx context.Context) {
+	if progress := classOf(ctx).progress; progress != nil {
+		progress.Add(1)
+	}
+}
 
 func (c *classContext) read(get func(string) []string, trusted bool) {
 	only := func(name string) string {

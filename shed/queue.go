@@ -147,9 +147,9 @@ func (l *lane) stand(now time.Duration) {
 	}
 }
 
-// isExcess reports whether w, the next of its lane to be refused, will never get a
-// turn at a limit that is the bottleneck's.
-func (q *queue) isExcess(w *waiter, limit int, now time.Duration) bool {
+// judge makes the lane of w, its next to be refused, stand if it is overloaded. It
+// reports whether w will never get a turn at a limit that is the bottleneck's.
+func (q *queue) judge(w *waiter, limit int, now time.Duration) (excess bool) {
 	l, turns := w.flow.lane, float64(limit)*float64(w.budget)/float64(q.latency)
 	depth := max(turns, q.bestRate*float64(w.budget)) // a service that has slowed down may recover
 

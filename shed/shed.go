@@ -65,16 +65,15 @@ type Gate struct {
 //
 // Do does not allocate when there is a free slot.
 func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
-	var c call
+	c, r := call{}, failure
 	if err := g.enter(ctx, &c); err != nil {
 		return err
 	}
-	r := failure
 	defer func() { g.leave(ctx, &c, r) }()
 	err := op(ctx)
 	if err == nil {
 		r = success
-		c.markServed()
+		MarkServed(ctx)
 	}
 	return err
 }
@@ -92,8 +91,26 @@ func (g *Gate) init() {
 	case g.MaxQueue < 0:
 		g.invalid = fmt.Errorf("shed: Gate.MaxQueue is %d; use a positive number, or 0 for the default", g.MaxQueue)
 	case g.Limit == 0:
-		g.measured = newMeter()
+		g.measured = &meter{limiter: newLimiter()}
 	}
+}
+
+// now returns the time as a duration, which is cheaper to read and to compare.
+func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
+
+// arrivalTime is now, under g.mu. If time has gone back, as it does at the start of each
+// testing/synctest bubble, the gate first forgets what it has measured.
+func (g *Gate) arrivalTime() time.Duration {
+	now := g.now()
+	if now < g.lastArrival && g.running == 0 {
+		g.epoch, now = time.Now(), 0
+		g.queue, g.nextYield, g.refusals.nextLog, g.refusals.pacer = queue{}, 0, 0, pacer{}
+		if g.measured != nil {
+			g.measured = &meter{limiter: newLimiter()}
+		}
+	}
+	g.lastArrival = now
+	return now
 }
 
 func (g *Gate) limit() int {
@@ -118,7 +135,7 @@ func (g *Gate) enter(ctx context.Context, c *call) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if c.arrived = g.arrivalTime(); c.hasDeadline {
-		if c.budget = g.until(deadline, c.arrived); c.budget <= 0 {
+		if c.budget = min(time.Until(deadline), maxBudget); c.budget <= 0 {
 			return context.DeadlineExceeded
 		}
 	}
@@ -177,12 +194,7 @@ func (g *Gate) take(c *call, now time.Duration) {
 
 // leave learns from how c ended, and gives its slot back.
 func (g *Gate) leave(ctx context.Context, c *call, r result) {
-	now := g.now()
-	reason := ending.None
-	if ctx.Err() != nil || c.hasDeadline && now-c.arrived >= c.budget { // Of would read the clock again
-		reason = ending.Of(ctx)
-	}
-
+	reason, now := ending.Of(ctx), g.now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.finish(c, c.outcome(now, g.queue.latency, reason, r), now)

@@ -26,8 +26,7 @@ func (g *Gate) Stats() Stats {
 	defer g.mu.Unlock()
 	n := g.refusals.counts
 	s := Stats{
-		Limit: g.limit(), LimitReason: "fixed", Running: g.running, Waiting: g.queue.len,
-		Admitted: g.admitted,
+		Limit: g.limit(), LimitReason: "fixed", Running: g.running, Waiting: g.queue.len, Admitted: g.admitted,
 		Refused:  n[queueFull] + n[queueTimeout] + n[standingQueue],
 		Refusals: Refusals{QueueFull: n[queueFull], QueueTimeout: n[queueTimeout], StandingQueue: n[standingQueue]},
 	}

@@ -14,8 +14,7 @@ const (
 // enqueue puts c in the queue, and refuses the waiters that it has no room for.
 // That may include c.
 func (g *Gate) enqueue(c *call) *waiter {
-	q := &g.queue
-	w := q.push(c)
+	q, w := &g.queue, g.queue.push(c)
 	refuse := func(oldest *waiter, why reason) {
 		// In a flood, a call that never waits is far cheaper to refuse.
 		if w.element != nil && oldest.flow == w.flow && oldest.rank == w.rank && !oldest.hasWaited(w.arrived) {
@@ -27,7 +26,7 @@ func (g *Gate) enqueue(c *call) *waiter {
 		refuse(q.lanes[q.first(Low, Normal, High)-Low].victim(c.flow), queueFull)
 	}
 	if g.measured == nil || g.measured.hasBottleneck() {
-		for l := c.flow.lane; l.len > 0 && q.isExcess(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
+		for l := c.flow.lane; l.len > 0 && q.judge(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
 			refuse(l.victim(c.flow), standingQueue)
 		}
 	}
@@ -57,9 +56,10 @@ func (g *Gate) review(w *waiter, now time.Duration) (after time.Duration) {
 	patience, waited := cmp.Or(g.MaxWait, g.queue.patience(&w.call)), now-w.arrived
 	if waited >= patience {
 		g.evict(w, queueTimeout, now)
+		return 0
 	}
 	m := g.measured
-	if waited >= patience || m == nil {
+	if m == nil {
 		return patience - waited
 	}
 
