@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/prumo/prumo/internal/ending"
 )
 
 const (
@@ -123,7 +125,7 @@ func (s *sqlStore) commit(ctx context.Context, tx *sql.Tx, keyed bool) error {
 		return nil
 	case ctx.Err() == nil && (errors.Is(err, sql.ErrTxDone) || !s.mayHaveCommitted(err)):
 		return s.failed(ctx, "committing", err)
-	case keyed:
+	case keyed && ending.Of(ctx) != ending.CallerLeft: // which is no failure of the service
 		return fmt.Errorf("%w: committing: %w", errInDoubt, errors.Join(ctx.Err(), err))
 	}
 	return unknownOutcome{fmt.Errorf("idempotency: the commit may or may not have happened: %w", errors.Join(ctx.Err(), err))}

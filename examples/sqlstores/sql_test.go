@@ -123,12 +123,13 @@ func TestLockedSQLiteIsNo500(t *testing.T) {
 func TestPostgreSQL(t *testing.T) {
 	onEach(t, postgresDrivers, func(t *testing.T, empty func(testing.TB) *database) {
 		for name, test := range map[string]func(*testing.T, *database){
-			"100 copies under REPEATABLE READ":          func(t *testing.T, db *database) { testCopies(t, db.isolated("repeatable read")) },
-			"a serialization failure is run again":      testSerializationFailure,
-			"a duplicate on another replica gets a 409": testDuplicateTimesOut,
-			"a cut connection is a 503":                 testCutConnection,
-			"a commit in doubt is a 504":                testCommitInDoubt,
-			"a commit that is refused is no success":    testRefusedCommit,
+			"100 copies under REPEATABLE READ":           func(t *testing.T, db *database) { testCopies(t, db.isolated("repeatable read")) },
+			"a serialization failure is run again":       testSerializationFailure,
+			"a duplicate on another replica gets a 409":  testDuplicateTimesOut,
+			"a cut connection is a 503":                  testCutConnection,
+			"a commit in doubt is a 504":                 testCommitInDoubt,
+			"a caller who leaves in the commit is a 499": testCallerLeavesDuringCommit,
+			"a commit that is refused is no success":     testRefusedCommit,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, empty(t)) })
 		}
@@ -233,6 +234,17 @@ func testRefusedCommit(t *testing.T, db *database) {
 			t.Error("a header of the success got out")
 		}
 	}
+}
+
+func testCallerLeavesDuringCommit(t *testing.T, db *database) {
+	db.exec(`CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(5); RETURN NULL; END';
+		CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON effects INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION linger()`)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	post(ctx, db.replica().Handler(func(w http.ResponseWriter, r *http.Request) error {
+		defer time.AfterFunc(200*time.Millisecond, leave)
+		return create(w, r)
+	}), "k", "x").want(t, 499)
 }
 
 func testCommitInDoubt(t *testing.T, db *database) {
