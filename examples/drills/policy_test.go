@@ -65,6 +65,7 @@ func TestCallsToADeadWebhookStayBounded(t *testing.T) {
 		for i := range orders {
 			ids = append(ids, fmt.Sprint("p", i))
 			s.want(http.StatusCreated, s.post(ids[i]))
+			time.Sleep(8 * time.Millisecond) // failures must last for a second to be an outage
 		}
 		eventually(t, "the breaker to postpone jobs", func() bool {
 			return db.count("river_job WHERE metadata ->> 'snoozes' IS NOT NULL") > 0
