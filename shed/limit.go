@@ -24,11 +24,12 @@ const (
 
 // A round sums up calls that started at about the same time. Times are in seconds.
 type round struct {
-	calls, answered float64
-	time, squares   float64 // of their running times
-	found, seen     float64 // sums of the level that each call found, and saw on average
-	hungTime        float64 // for which other calls held a slot, until they counted as hung
-	full            bool    // a call took the last slot
+	calls, answered  float64
+	time, squares    float64 // of their running times
+	found, seen      float64 // sums of the level that each call found, and saw on average
+	hungTime         float64 // for which other calls held a slot, until they counted as hung
+	cpuWait, cpuRoom float64 // sums of the waits for the CPU, and of level × the wait that is allowed
+	full             bool    // a call took the last slot
 }
 
 func (r round) missed() float64 { return 1 - r.answered/r.calls }
@@ -85,6 +86,9 @@ func (l *limiter) learn(r round) {
 	l.target = l.belief.best(0.06+l.missed, 1/(1+20*l.missed))
 	l.target *= 1 + 0.9*l.hungShare                     // calls that will hang need slots too
 	l.target *= 1 + swing*math.Sin(l.fullFor*math.Pi/2) // at one level, a low knee looks like slow work
+	if r.cpuWait*l.target > r.cpuRoom {                 // a flood distorts the latencies, but this wait is measured
+		l.target = r.cpuRoom / r.cpuWait
+	}
 	switch {
 	case l.target >= l.ceiling:
 		l.because(noBottleneck)

@@ -72,6 +72,19 @@ func TestLimiterNoticesMoreWorkers(t *testing.T) {
 	}
 }
 
+func TestLimiterKeepsTheWaitForTheCPUShort(t *testing.T) {
+	l, flat := newLimiter(), model{knee: 1e6, base: 0.3, power: 1}
+	for range 40 {
+		r := flat.round(float64(l.limit))
+		r.cpuWait, r.cpuRoom = 0.005*r.found, 0.2*r.found // 5 ms for each running call
+		l.makeRoom(l.limit, flat.base, answered)
+		l.learn(r)
+	}
+	if l.limit != 40 || !l.hasBottleneck() {
+		t.Errorf("limit = %d (%s), want 40 and a bottleneck", l.limit, l.reason)
+	}
+}
+
 func TestLimiterSurvivesAnyRounds(t *testing.T) {
 	random, l := rand.New(rand.NewPCG(1, 2)), newLimiter()
 	for range 3000 {

@@ -103,7 +103,9 @@ func TestPacingDoesNotPileUpConnections(t *testing.T) {
 			time.Sleep(20 * ms / inFlight)
 		}
 		f.Wait()
-		atMost(t, "connections", float64(f.conns), 2.5*inFlight)
+		// The pacer tries twice in this time, and sees new connections a round trip late.
+		atMost(t, "connections", float64(f.conns), 3*inFlight)
+		atMost(t, "the longest hold, in seconds", f.slowest.Seconds(), 0.1)
 	})
 }
 

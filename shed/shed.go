@@ -113,13 +113,6 @@ func (g *Gate) arrivalTime() time.Duration {
 	return now
 }
 
-func (g *Gate) limit() int {
-	if g.measured == nil {
-		return g.Limit
-	}
-	return g.measured.limit
-}
-
 // enter gets c a slot, or returns why not.
 func (g *Gate) enter(ctx context.Context, c *call) error {
 	g.once.Do(g.init)

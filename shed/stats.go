@@ -26,12 +26,12 @@ func (g *Gate) Stats() Stats {
 	defer g.mu.Unlock()
 	n := g.refusals.counts
 	s := Stats{
-		Limit: g.limit(), LimitReason: "fixed", Running: g.running, Waiting: g.queue.len, Admitted: g.admitted,
+		Limit: g.Limit, LimitReason: "fixed", Running: g.running, Waiting: g.queue.len, Admitted: g.admitted,
 		Refused:  n[queueFull] + n[queueTimeout] + n[standingQueue],
 		Refusals: Refusals{QueueFull: n[queueFull], QueueTimeout: n[queueTimeout], StandingQueue: n[standingQueue]},
 	}
 	if m := g.measured; m != nil {
-		s.LimitReason, s.Hung = m.reason, m.hung
+		s.Limit, s.LimitReason, s.Hung = m.limit, m.reason, m.hung
 	}
 	return s
 }

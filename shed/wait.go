@@ -25,10 +25,12 @@ func (g *Gate) enqueue(c *call) *waiter {
 	for q.places > cmp.Or(g.MaxQueue, defaultMaxQueue) && q.len > 1 {
 		refuse(q.lanes[q.first(Low, Normal, High)-Low].victim(c.flow), queueFull)
 	}
-	if g.measured == nil || g.measured.hasBottleneck() {
-		for l := c.flow.lane; l.len > 0 && q.judge(l.victim(c.flow), g.limit(), c.arrived) && g.MaxWait == 0; {
-			refuse(l.victim(c.flow), standingQueue)
-		}
+	limit, known := g.Limit, true
+	if m := g.measured; m != nil {
+		limit, known = m.limit, m.hasBottleneck()
+	}
+	for l := c.flow.lane; known && l.len > 0 && q.judge(l.victim(c.flow), limit, c.arrived) && g.MaxWait == 0; {
+		refuse(l.victim(c.flow), standingQueue)
 	}
 	return w
 }
