@@ -3,7 +3,7 @@ package shed
 import "math"
 
 // The limiter answers one question: how many calls at once keep the bottleneck
-// busy? It sees rounds, and knows no deadline, caller or clock. Its words:
+// busy? It sees only rounds, and knows no caller or clock. Its words:
 //
 //	level  how many calls run at once
 //	cost   the time spent running, for each call that is answered

@@ -24,7 +24,7 @@ const (
 	candidates = 32
 )
 
-// A queue decides who waits, for how long, and who goes next. It alone knows
+// A queue decides who waits, for how long, and who goes next. It knows
 // deadlines, priorities and tenants.
 type queue struct {
 	lanes  [High - Low + 1]lane

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	count    = flag.Int("n", 0, "print the table for this many scenarios")
+	count    = flag.Int("scenarios", 0, "print the table for this many scenarios")
 	first    = flag.Float64("from", 0, "the first seed")
 	withPeer = flag.Bool("failsafe", true, "give failsafe-go's limiter a column")
 )
@@ -71,7 +71,7 @@ func table(columns ...*column) string {
 
 func TestTable(t *testing.T) {
 	if *count == 0 {
-		t.Skip("needs -n")
+		t.Skip("needs -scenarios")
 	}
 	bare, peer, gate := newColumn("No protection"), newColumn("failsafe-go"), newColumn("shed")
 	for i := range *count {
