@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 )
 
 // A model is a service whose rounds have exactly the cost that it describes.
@@ -82,6 +83,24 @@ func TestLimiterKeepsTheWaitForTheCPUShort(t *testing.T) {
 	}
 	if l.limit != 40 || !l.hasBottleneck() {
 		t.Errorf("limit = %d (%s), want 40 and a bottleneck", l.limit, l.reason)
+	}
+}
+
+func TestOneQuickFirstCallShowsNoBottleneck(t *testing.T) {
+	m := &meter{limiter: newLimiter()}
+	m.end(m.begin(0), answered, 3*time.Millisecond, 3*time.Millisecond)
+
+	// The others take 160 ms at any level, and one starts every 8 ms.
+	const gap, latency = 8 * time.Millisecond, 160 * time.Millisecond
+	var running []reading
+	for now := gap; now < time.Second; now += gap {
+		if running = append(running, m.begin(now)); now-running[0].at == latency {
+			m.end(running[0], answered, latency, now)
+			running = running[1:]
+		}
+		if m.limit < len(running) {
+			t.Fatalf("after %v, the limit is %d (%s), with %d calls running", now, m.limit, m.reason, len(running))
+		}
 	}
 }
 

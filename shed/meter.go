@@ -115,8 +115,8 @@ func (m *meter) count(e *entry, now time.Duration) {
 	if age := now - m.lastRound; age < minRoundTime || age < quickRoundTime && r.time < r.calls*worthYielding.Seconds() {
 		return
 	}
-	// It takes more calls to show that all miss, above all where many do anyway.
-	if r.answered > 0 && r.calls >= max(e.found*2/5, float64(m.level)/6) || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
+	// The first few calls may be quick by chance. It takes more to show that all miss.
+	if r.answered > 0 && r.calls >= max(e.found*2/5, float64(m.level)/6, 8-m.belief.rounds) || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
 		m.learn(*r)
 		m.round, m.lastRound = round{}, now
 	}

@@ -3,7 +3,7 @@
 // or with a fixed limit that knows the bottleneck. From the repository's root:
 //
 //	go test ./bench/score                                       # checks a small sample
-//	go test ./bench/score -v -run Table -scenarios 240          # prints a table, in 5 minutes
+//	go test ./bench/score -v -run Table -scenarios 240          # prints a table, in minutes
 //	go test ./bench/score -v -run Table -scenarios 1 -from 17   # describes one scenario
 //
 // The limiters are the real ones, in the virtual time of [testing/synctest]. Seeds
