@@ -116,7 +116,7 @@ func (m *meter) count(e *entry, now time.Duration) {
 		return
 	}
 	// The first few calls may be quick by chance. It takes more to show that all miss.
-	if r.answered > 0 && r.calls >= max(e.found*2/5, float64(m.level)/6, 8-m.belief.rounds) || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
+	if r.answered > 0 && r.calls >= max(e.found*2/5, float64(m.level)/6, float64(m.limit)/8-m.belief.rounds) || r.calls*(1-m.missed) >= max(4, float64(m.level)*2/3) {
 		m.learn(*r)
 		m.round, m.lastRound = round{}, now
 	}

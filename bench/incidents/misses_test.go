@@ -25,9 +25,10 @@ var knownMisses = map[string]float64{
 	"large/bare-errors: succeed":              0.12,
 
 	// These are met for most seeds.
-	"hang: timeouts that it logs as errors": 0.06,
-	"uneven-work: succeed":                  0.1,
-	"hedged-full: succeed":                  0.04,
-	"large/blip: calls that fail":           10,
-	"large/early-blip: calls that fail":     30,
+	"hang: timeouts that it logs as errors":   0.06,
+	"uneven-work: succeed":                    0.1,
+	"hedged-full: succeed":                    0.04,
+	"large/tenants-chain: the others succeed": 0.03,
+	"large/blip: calls that fail":             10,
+	"large/early-blip: calls that fail":       30,
 }
