@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/google/go-cmp v0.7.0
-	github.com/prumo/prumo v0.0.0-20261230001807-b03be343a2f9
+	github.com/prumo/prumo v0.0.0-20261231050944-784e8422feb4
 	go.uber.org/goleak v1.3.0
 	golang.org/x/text v0.42.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261110000943-09e21b237f2c
