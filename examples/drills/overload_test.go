@@ -13,7 +13,7 @@ import (
 
 func TestOverloadIsRefusedAndTheAdmittedAreServed(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, db *database) {
-		const callers = 700 // more than may run and wait
+		const callers = 700                                    // more than may run and wait
 		s := start(t, environment(db, nil, "APP_TIMEOUT=10m")) // no machine is slow enough to reach it
 		unfreeze := db.freeze()
 		statuses := make(chan map[int]int)
