@@ -57,7 +57,8 @@ func TestGateStopsYieldingToOtherWork(t *testing.T) {
 	wg.Go(func() {
 		for ; !done.Load(); runtime.Gosched() {
 			turns.Add(1)
-			for began := time.Now(); time.Since(began) < 5*time.Millisecond; {
+			for began, spent := time.Now(), time.Duration(0); spent < 5*time.Millisecond; {
+				spent = time.Since(began)
 			}
 		}
 	})
