@@ -23,7 +23,11 @@ const (
 //
 // The caller holds g.mu, which is released meanwhile. If ctx ends, so does c.
 func (g *Gate) yield(ctx context.Context, c *call) error {
-	if g.queue.latency < worthYielding || c.started < g.nextYield || g.running <= runtime.GOMAXPROCS(0)/2 {
+	if g.queue.latency < worthYielding || c.started < g.nextYield {
+		return nil
+	}
+	cores := runtime.GOMAXPROCS(0)
+	if g.running <= cores/2 {
 		return nil
 	}
 	admitted, running := g.admitted, g.running
@@ -36,7 +40,7 @@ func (g *Gate) yield(ctx context.Context, c *call) error {
 	}
 	if m := g.measured; m != nil {
 		m.round.cpuWait += (now - c.started).Seconds()
-		m.round.cpuRoom += c.budget.Seconds() / 5 * float64(c.began.level+runtime.GOMAXPROCS(0))
+		m.round.cpuRoom += c.budget.Seconds() / 5 * float64(c.began.level+cores)
 	}
 	if err != nil {
 		g.finish(c, c.outcome(now, g.queue.latency, ending.Of(ctx), failure), now)

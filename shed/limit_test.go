@@ -87,7 +87,7 @@ func TestLimiterKeepsTheWaitForTheCPUShort(t *testing.T) {
 }
 
 func TestOneQuickFirstCallShowsNoBottleneck(t *testing.T) {
-	m := &meter{limiter: newLimiter()}
+	m := newMeter()
 	m.end(m.begin(0), answered, 3*time.Millisecond, 3*time.Millisecond)
 
 	// The others take 160 ms at any level, and one starts every 8 ms.

@@ -51,6 +51,8 @@ type reading struct {
 	at                  time.Duration
 }
 
+func newMeter() *meter { return &meter{limiter: newLimiter()} }
+
 // gone returns how many calls have ended or hung.
 func (m *meter) gone() int { return m.dropped + len(m.calls) - m.level }
 

@@ -63,6 +63,12 @@ func (c class) served() int {
 	return int(min(c.progress.Load(), maxServed))
 }
 
+func (c class) markServed() {
+	if c.progress != nil {
+		c.progress.Add(1)
+	}
+}
+
 const maxServed = 255
 
 type classKey struct{}

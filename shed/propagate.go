@@ -127,11 +127,7 @@ func Extract(ctx context.Context, get func(name string) []string, trusted bool) 
 // MarkServed counts a call that ctx's request has had served. An overloaded [Gate]
 // prefers the request with the most, since refusing it would waste them all. The
 // count needs a context from [Middleware] or [Extract].
-func MarkServed(ctx context.Context) {
-	if progress := classOf(ctx).progress; progress != nil {
-		progress.Add(1)
-	}
-}
+func MarkServed(ctx context.Context) { classOf(ctx).markServed() }
 
 func (c *classContext) read(get func(string) []string, trusted bool) {
 	only := func(name string) string {

@@ -73,7 +73,7 @@ func (g *Gate) Do(ctx context.Context, op func(context.Context) error) error {
 	err := op(ctx)
 	if err == nil {
 		r = success
-		MarkServed(ctx)
+		c.markServed()
 	}
 	return err
 }
@@ -91,7 +91,7 @@ func (g *Gate) init() {
 	case g.MaxQueue < 0:
 		g.invalid = fmt.Errorf("shed: Gate.MaxQueue is %d; use a positive number, or 0 for the default", g.MaxQueue)
 	case g.Limit == 0:
-		g.measured = &meter{limiter: newLimiter()}
+		g.measured = newMeter()
 	}
 }
 
@@ -106,7 +106,7 @@ func (g *Gate) arrivalTime() time.Duration {
 		g.epoch, now = time.Now(), 0
 		g.queue, g.nextYield, g.refusals.nextLog, g.refusals.pacer = queue{}, 0, 0, pacer{}
 		if g.measured != nil {
-			g.measured = &meter{limiter: newLimiter()}
+			g.measured = newMeter()
 		}
 	}
 	g.lastArrival = now

@@ -29,8 +29,12 @@ func (g *Gate) enqueue(c *call) *waiter {
 	if m := g.measured; m != nil {
 		limit, known = m.limit, m.hasBottleneck()
 	}
-	for l := c.flow.lane; known && l.len > 0 && q.judge(l.victim(c.flow), limit, c.arrived) && g.MaxWait == 0; {
-		refuse(l.victim(c.flow), standingQueue)
+	for l := c.flow.lane; known && l.len > 0; {
+		victim := l.victim(c.flow)
+		if excess := q.judge(victim, limit, c.arrived); !excess || g.MaxWait > 0 {
+			break
+		}
+		refuse(victim, standingQueue)
 	}
 	return w
 }
